@@ -1,0 +1,3 @@
+from brevox.cli import main
+
+main()

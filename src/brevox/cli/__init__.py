@@ -1,0 +1,49 @@
+"""The command line. Each command is the `command` of the module of its name."""
+
+import importlib
+import logging
+import sys
+from typing import Any
+
+import click
+
+from brevox.cli.progress import show_progress
+from brevox.core.errors import BrevoxError
+from brevox.core.progress import tracker
+
+COMMANDS = ("verify", "train", "embed", "score", "eval", "calibrate", "study")
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, so `verify` starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"brevox.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrevoxError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(cause) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="brevox")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress, and log only warnings.")
+def main(quiet: bool) -> None:
+    """Speaker verification that stays accurate and honest on a few seconds of speech."""
+    log = logging.getLogger("brevox")
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    tracker.set(None if quiet else show_progress)

@@ -1,0 +1,55 @@
+"""Speaker vectors with what is known about the audio behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from brevox.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns of equal length. A column that nobody measured is None."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Any]:
+        every = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: column for name, column in every if column is not None}
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        def join(columns: list[Any]) -> Any:
+            first = columns[0]
+            return (first.concatenate if isinstance(first, Rows) else np.concatenate)(columns)
+
+        names = parts[0].columns()
+        return cls(**{name: join([getattr(part, name) for part in parts]) for name in names})
+
+
+@dataclass(frozen=True)
+class Qualities(Rows):
+    """What was measured of each segment. Every column is (n,)."""
+
+    seconds: Array
+    """Of speech, without the pauses."""
+    bandwidth_hz: Array | None = None
+    snr_db: Array | None = None
+
+
+@dataclass(frozen=True)
+class Embeddings(Rows):
+    """One (dim,) vector per segment. Ids, speakers and sessions are arrays of text."""
+
+    vectors: Array
+    qualities: Qualities
+    ids: Array
+    speakers: Array | None = None
+    sessions: Array | None = None
+    """A session is one recording occasion. Its longest item is its long version."""

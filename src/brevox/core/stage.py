@@ -1,0 +1,36 @@
+"""The bases of everything that a recipe configures and a model file stores."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.errors import NotFitted
+
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
+Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
+Fraction: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+UNFITTED: Array = np.empty(0)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of a recipe that learns nothing."""
+
+
+class Stage(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True, eq=False):
+    """A step that learns from data.
+
+    Plain fields are settings, read from a recipe. As in scikit-learn, fields that end in `_`
+    are set by `fit`; learned arrays default to `UNFITTED`. A model file stores every field,
+    so terms derived from them belong in `functools.cached_property`.
+    """
+
+    def check_fitted(self) -> None:
+        if any(getattr(self, name) is UNFITTED for name in self.__struct_fields__):
+            raise NotFitted(f"call fit on this {type(self).__name__} before using it")
+
+    def forget_derived(self) -> None:
+        """Drop cached properties, which go stale when the learned fields change."""
+        vars(self).clear()

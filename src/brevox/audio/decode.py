@@ -1,0 +1,138 @@
+"""Any source as a run of (channels, samples) blocks at its own rate."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+import av
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brevox.core.arrays import Array
+from brevox.core.errors import InputError, UnreadableAudio
+from brevox.core.files import PathLike
+
+log = logging.getLogger(__name__)
+
+Source: TypeAlias = PathLike | BinaryIO | tuple[ArrayLike, int]
+"""A path, an open binary file, or (samples, sample rate)."""
+
+BLOCK_SAMPLES = 1 << 17
+MAX_CHANNELS = 64
+MIN_RATE, MAX_RATE = 4_000, 768_000
+MAX_DAMAGED_SHARE = 0.05
+
+# Containers that hold their own audio. Playlists, which open other files and URLs, are left out.
+CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,caf,amr,aac,asf,avi,wv,mpegts"
+
+
+class Block(NamedTuple):
+    samples: Array
+    rate: int
+
+
+def describe(source: Source) -> str:
+    """What to call the source in a message."""
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    return str(getattr(source, "name", "the audio"))
+
+
+def decode(source: Source) -> Iterator[Block]:
+    if isinstance(source, np.ndarray | list):
+        raise InputError("an array needs its sample rate: pass (samples, rate)")
+    blocks = _split_array(*source) if isinstance(source, tuple) else _decode_file(source)
+    for block in blocks:
+        if not MIN_RATE <= block.rate <= MAX_RATE:
+            raise UnreadableAudio(
+                f"{describe(source)}: a sample rate of {block.rate} Hz is outside "
+                f"{MIN_RATE} to {MAX_RATE} Hz"
+            )
+        if not np.isfinite(block.samples).all():
+            raise UnreadableAudio(f"{describe(source)}: some samples are NaN or infinite")
+        yield block
+
+
+def _split_array(samples: ArrayLike, rate: int) -> Iterator[Block]:
+    array = np.atleast_2d(samples)
+    if array.dtype.kind not in "iuf" or array.ndim != 2 or min(array.shape) > MAX_CHANNELS:
+        raise InputError(
+            f"audio must be numbers shaped (samples,) or with up to {MAX_CHANNELS} channels, "
+            f"not {array.dtype} {array.shape}"
+        )
+    if array.shape[0] > array.shape[1]:
+        array = array.T
+    for start in range(0, array.shape[1] if array.size else 0, BLOCK_SAMPLES):
+        yield Block(_to_unit_scale(array[:, start : start + BLOCK_SAMPLES]), rate)
+
+
+def _to_unit_scale(samples: Array) -> Array:
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32, copy=False)
+    full_scale = 2.0 ** (8 * samples.itemsize - 1)
+    return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)
+
+
+def _decode_file(source: PathLike | BinaryIO) -> Iterator[Block]:
+    name = describe(source)
+    with ExitStack() as stack:
+        try:
+            # FFmpeg gets a stream, never a name that it could take for a URL.
+            is_path = isinstance(source, str | os.PathLike)
+            stream = stack.enter_context(Path(name).open("rb")) if is_path else source
+            container = stack.enter_context(
+                av.open(
+                    stream,
+                    "r",
+                    container_options={"format_whitelist": CONTAINERS},
+                    metadata_errors="replace",
+                )
+            )
+        except av.FFmpegError as error:
+            raise UnreadableAudio(
+                f"{name}: empty, damaged or not audio; "
+                "use wav, flac, mp3, ogg, opus, m4a, webm or SPHERE"
+            ) from error
+        except OSError as error:
+            raise UnreadableAudio(f"{name}: {error.strerror or error}") from error
+        if not container.streams.audio:
+            raise UnreadableAudio(f"{name}: the file has no audio track")
+        try:
+            yield from _gather(_frames(container, name))
+        except av.FFmpegError as error:
+            raise UnreadableAudio(f"{name}: cannot decode the audio ({error.strerror})") from error
+
+
+def _frames(container: av.container.InputContainer, name: str) -> Iterator[av.AudioFrame]:
+    """Real files often hold a stray tag or a cut-off last packet, so a little damage passes."""
+    track = container.streams.audio[0]
+    packets = damaged = 0
+    for packet in container.demux(track):
+        packets += 1
+        try:
+            yield from track.decode(packet)
+        except av.InvalidDataError:
+            damaged += 1
+    if damaged > max(1, MAX_DAMAGED_SHARE * packets):
+        raise UnreadableAudio(f"{name}: {damaged} of its {packets} packets are damaged")
+    if damaged:
+        log.warning("%s: left out %d damaged of %d packets", name, damaged, packets)
+
+
+def _gather(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
+    """Join codecs' small frames, so that later steps pay Python's overhead rarely."""
+    form, converter = None, av.AudioResampler()
+    for frame in frames:
+        if (found := (frame.format.name, frame.layout.name, frame.sample_rate)) != form:
+            yield from _blocks(converter.resample(None))
+            form, converter = found, av.AudioResampler("flt", frame_size=BLOCK_SAMPLES)
+        yield from _blocks(converter.resample(frame))
+    yield from _blocks(converter.resample(None))
+
+
+def _blocks(frames: list[av.AudioFrame]) -> Iterator[Block]:
+    for frame in frames:
+        yield Block(frame.to_ndarray().reshape(frame.samples, -1).T, frame.sample_rate)

@@ -1,0 +1,164 @@
+"""The total-variability model of Dehak et al. (2011), trained by EM with minimum divergence.
+
+A segment moves the mean of Gaussian c by T_c w standard deviations, with w ~ N(0, I). Given
+counts n and standardised sums f, w has precision L = I + Σ_c n_c T_cᵀT_c and mean L⁻¹ Tᵀf:
+the i-vector. For a batch, both sums over c are single matrix products.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.errors import InputError
+from brevox.core.parallel import blocks, parallel_map
+from brevox.core.stage import UNFITTED, Count, Stage
+from brevox.extractors.symmetric import invert, pack, solve, unpack
+from brevox.extractors.ubm import BaumWelch
+
+BATCH_SEGMENTS = 256
+_STACK_CELLS = 1 << 21
+# Keeps the M-step defined for a Gaussian that no training segment visits.
+_RIDGE = 1e-3
+
+
+@dataclass
+class Moments:
+    """What the E-step gathers. Moments of disjoint sets of segments add."""
+
+    weighted: Array
+    """(components + 1, packed): Σ n_c E[wwᵀ], and last the unweighted Σ E[wwᵀ]."""
+    cross: Array
+    """(components × dim, rank): Σ f E[w]ᵀ"""
+    segments: int
+
+    def __iadd__(self, other: Self) -> Self:
+        self.weighted += other.weighted
+        self.cross += other.cross
+        self.segments += other.segments
+        return self
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        return Moments(
+            self.weighted - other.weighted, self.cross - other.cross, self.segments - other.segments
+        )
+
+
+class TotalVariability(Stage, kw_only=True):
+    rank: Count = 200
+    iterations: Count = 5
+    seed: int = 0
+
+    loadings_: Array = UNFITTED
+    """T, shaped (components, dim, rank)."""
+
+    def fit(self, statistics: BaumWelch) -> Self:
+        self.initialise(statistics)
+        for _ in range(self.iterations):
+            batches = (statistics[part] for part in blocks(len(statistics), BATCH_SEGMENTS))
+            self.loadings_ = self.reestimated(self.accumulate(batches)).loadings_
+            self.forget_derived()
+        return self
+
+    def transform(self, statistics: BaumWelch) -> Array:
+        """(n, rank) i-vectors."""
+
+        def extract(part: slice) -> Array:
+            stacks = self._posterior_terms(statistics[part])
+            return np.concatenate([solve(precision, linear) for precision, linear in stacks])
+
+        parts = blocks(len(statistics), BATCH_SEGMENTS)
+        return np.concatenate(list(parallel_map(extract, parts)))[..., 0]
+
+    def posterior(self, statistics: BaumWelch) -> tuple[Array, Array]:
+        """(n, rank) i-vectors and their (n, rank, rank) posterior covariances."""
+        means, covariances = zip(*self._posteriors(statistics), strict=True)
+        return np.concatenate(means)[..., 0], np.concatenate(covariances)
+
+    def initialise(self, statistics: BaumWelch) -> None:
+        """Start from random loadings shaped to suit `statistics`."""
+        components = statistics.counts.shape[1]
+        shape = components, statistics.sums.shape[1] // components, self.rank
+        draw = np.random.default_rng(self.seed).standard_normal(shape, np.float32)
+        self.loadings_ = draw * np.float32(0.1 / np.sqrt(self.rank))
+        self.forget_derived()
+
+    def accumulate(self, batches: Iterable[BaumWelch]) -> Moments:
+        """The E-step, over batches that need not fit in memory together."""
+        rows = len(self._grams) + 1, self._grams.shape[1]
+        total = Moments(np.zeros(rows), np.zeros(self._flat.shape), 0)
+        for moments in parallel_map(self._moments, batches):
+            total += moments
+        return total
+
+    def reestimated(self, moments: Moments, *, prior_from: Moments | None = None) -> Self:
+        """The M-step, as a new model.
+
+        Minimum divergence folds the covariance of w into T. Taking it from `prior_from` lets
+        models made from different parts of those moments share one coordinate system.
+        """
+        seen = prior_from or moments
+        prior = unpack(seen.weighted[-1:], self.rank)[0] / seen.segments
+        root = np.linalg.cholesky(prior)
+        cross = moments.cross.reshape(self.loadings_.shape)
+
+        def update(part: slice) -> Array:
+            weighted = unpack(moments.weighted[part], self.rank) + _RIDGE * prior
+            loadings: Array = solve(weighted, cross[part].mT).mT @ root
+            return loadings.astype(np.float32)
+
+        parts = parallel_map(update, blocks(len(cross), self._stack_size))
+        return msgspec.structs.replace(self, loadings_=np.concatenate(list(parts)))
+
+    def _moments(self, batch: BaumWelch) -> Moments:
+        means, second = [], []
+        for mean, covariance in self._posteriors(batch):
+            covariance += mean * mean.mT
+            means.append(mean[..., 0])
+            second.append(pack(covariance))
+        weights = np.vstack([batch.counts.T, np.ones(len(batch))], dtype=np.float32)
+        cross = batch.sums.astype(np.float32, copy=False).T @ np.concatenate(means)
+        return Moments(weights @ np.concatenate(second), cross, len(batch))
+
+    def _posteriors(self, batch: BaumWelch) -> Iterator[tuple[Array, Array]]:
+        for precision, linear in self._posterior_terms(batch):
+            covariance = invert(precision)
+            yield covariance @ linear, covariance
+
+    def _posterior_terms(self, batch: BaumWelch) -> Iterator[tuple[Array, Array]]:
+        """Stacks of L, (k, rank, rank), and Tᵀf, (k, rank, 1), small enough for the cache."""
+        if batch.sums.shape[1] != len(self._flat) or batch.counts.shape[1] != len(self.loadings_):
+            raise InputError("these statistics come from another background model")
+        packed = batch.counts.astype(np.float32, copy=False) @ self._grams
+        linear = batch.sums.astype(np.float32, copy=False) @ self._flat
+        diagonal = np.arange(self.rank)
+        for part in blocks(len(batch), self._stack_size):
+            precision = unpack(packed[part], self.rank)
+            precision[:, diagonal, diagonal] += 1
+            yield precision, linear[part, :, None]
+
+    @property
+    def _stack_size(self) -> int:
+        return max(1, _STACK_CELLS // self.rank**2)
+
+    @cached_property
+    def _flat(self) -> Array:
+        self.check_fitted()
+        return self.loadings_.astype(np.float32, copy=False).reshape(-1, self.rank)
+
+    @cached_property
+    def _grams(self) -> Array:
+        """T_cᵀT_c, packed: (components, rank (rank + 1) / 2)."""
+        loadings = self._flat.reshape(self.loadings_.shape)
+        grams = np.empty((len(loadings), self.rank * (self.rank + 1) // 2), np.float32)
+
+        def fill(part: slice) -> None:
+            # The copy steers NumPy from its symmetric product, which is slower at this size.
+            grams[part] = pack(loadings[part].mT.copy() @ loadings[part])
+
+        list(parallel_map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
+        return grams

@@ -1,0 +1,88 @@
+"""From samples to the speech of a segment, for several front ends at once.
+
+The work has two halves. `analyse` describes each frame by itself, so it runs on a stream and
+any stretch of its result is the analysis of that stretch of audio. `speech` does all that
+depends on the segment: finding the speech, measuring it, and normalising.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from brevox.audio import Source, Span, read_spans
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Qualities
+from brevox.features.front_end import FrontEnd
+from brevox.features.levels import band_count, band_levels, bandwidth_and_snr
+from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Spectra
+from brevox.features.vad import EnergyVad, RelativeVad
+
+
+@dataclass(frozen=True)
+class Speech:
+    """One segment's analysis, with its speech found."""
+
+    analyser: "Analyser"
+    frames: Array
+    is_speech: Array
+
+    @property
+    def seconds(self) -> float:
+        return np.count_nonzero(self.is_speech) * FRAME_SECONDS
+
+    def qualities(self) -> Qualities:
+        levels = self.frames[:, self.analyser.level_columns].astype(np.float32)
+        bandwidth_hz, snr_db = bandwidth_and_snr(levels, self.is_speech)
+        return Qualities(np.array([self.seconds]), np.array([bandwidth_hz]), np.array([snr_db]))
+
+    def features(self, front_end: FrontEnd) -> Array:
+        static = self.frames[:, self.analyser.static_columns[front_end.static]]
+        return front_end.finish(static.astype(np.float32), self.is_speech)
+
+
+@dataclass(frozen=True)
+class Analyser:
+    framing: Framing
+    vad: RelativeVad | EnergyVad
+    front_ends: Sequence[FrontEnd]
+
+    @cached_property
+    def level_columns(self) -> slice:
+        return slice(1, 2 + band_count(self.framing))
+
+    @cached_property
+    def static_columns(self) -> dict[Fbank, slice]:
+        statics = dict.fromkeys(front_end.static for front_end in self.front_ends)
+        edges = accumulate((static.width for static in statics), initial=self.level_columns.stop)
+        return {static: slice(*edge) for static, edge in zip(statics, pairwise(edges), strict=True)}
+
+    def analyse(self, samples: Array) -> Array:
+        """A row for each frame: log energy, band levels, then each front end's static features."""
+        return self.framing.apply(samples, self._describe)
+
+    def analyse_spans(self, source: Source, spans: Sequence[Span]) -> Iterator[tuple[int, Array]]:
+        """Each span's index and analysis, as it ends. The samples are never held whole."""
+        done: dict[int, list[Array]] = {}
+        left_over: dict[int, Array] = {}
+        for span, samples, is_last in read_spans(source, self.framing.sample_rate, spans):
+            if span in left_over:
+                samples = np.concatenate([left_over.pop(span), samples])
+            frames = self.analyse(samples)
+            done.setdefault(span, []).append(frames)
+            if is_last:
+                yield span, np.concatenate(done.pop(span))
+            else:
+                left_over[span] = samples[len(frames) * self.framing.shift :]
+
+    def speech(self, frames: Array) -> Speech:
+        if len(frames) == 0:
+            return Speech(self, frames, np.zeros(0, bool))
+        column = 0 if isinstance(self.vad, EnergyVad) else self.level_columns.start
+        return Speech(self, frames, self.vad.detect(frames[:, column].astype(np.float32)))
+
+    def _describe(self, spectra: Spectra) -> Array:
+        statics = (static.describe(spectra, self.framing) for static in self.static_columns)
+        return np.column_stack([spectra.log_energy, band_levels(spectra, self.framing), *statics])

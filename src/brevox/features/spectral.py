@@ -1,0 +1,169 @@
+"""Filterbank energies and cepstra. The defaults are Kaldi's, without dither."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from brevox.core.arrays import Array
+from brevox.core.errors import InputError
+from brevox.core.parallel import blocks
+from brevox.core.stage import Count, Fraction, Positive, Settings
+
+FRAME_SECONDS = 0.01
+INT16_SCALE = 32768.0
+LOG_FLOOR = float(np.finfo(np.float32).eps)
+_BLOCK_FRAMES = 256
+
+
+class Spectra(NamedTuple):
+    power: Array
+    """(frames, FFT bins) after pre-emphasis, on the scale of int16 samples."""
+    log_energy: Array
+    """(frames,) before pre-emphasis and windowing."""
+
+
+class Framing(Settings, frozen=True, kw_only=True):
+    """Windows every 10 ms that lie wholly inside the signal."""
+
+    sample_rate: Annotated[int, msgspec.Meta(ge=4000, le=48000, multiple_of=100)] = 16000
+    window_ms: Annotated[float, msgspec.Meta(ge=10, le=100)] = 25.0
+    window: Literal["povey", "hamming"] = "povey"
+    preemphasis: Fraction = 0.97
+
+    @property
+    def length(self) -> int:
+        return int(self.sample_rate * self.window_ms / 1000)
+
+    @property
+    def shift(self) -> int:
+        return round(self.sample_rate * FRAME_SECONDS)
+
+    @property
+    def fft_size(self) -> int:
+        return 1 << (self.length - 1).bit_length()
+
+    @property
+    def frequencies(self) -> Array:
+        return np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate)
+
+    def apply(self, samples: ArrayLike, describe: Callable[[Spectra], Array]) -> Array:
+        """`describe` of every frame, computed in blocks that fit the cache."""
+        signal = np.asarray(samples, np.float32)
+        if signal.ndim != 1:
+            raise InputError(f"samples must be mono, shaped (n,), not {signal.shape}")
+        if len(signal) < self.length:
+            return describe(self._spectra(np.empty((0, self.length), np.float32)))
+        frames = sliding_window_view(signal, self.length)[:: self.shift]
+        parts = blocks(len(frames), _BLOCK_FRAMES)
+        return np.concatenate([describe(self._spectra(frames[part])) for part in parts])
+
+    def _spectra(self, frames: Array) -> Spectra:
+        centred = frames - frames.mean(axis=1, keepdims=True)
+        energy = np.vecdot(centred, centred) * np.float32(INT16_SCALE**2)
+        padded = np.zeros((len(frames), self.fft_size), np.float32)
+        emphasised = padded[:, : self.length]
+        np.multiply(centred[:, :-1], -self.preemphasis, out=emphasised[:, 1:])
+        emphasised[:, 0] = -self.preemphasis * centred[:, 0]
+        emphasised += centred
+        emphasised *= _window(self)
+        # Only a normalised transform keeps NumPy in float32; the window makes up for it.
+        spectrum = np.fft.rfft(padded, norm="forward").view(np.float32)
+        np.square(spectrum, out=spectrum)
+        return Spectra(spectrum[:, ::2] + spectrum[:, 1::2], np.log(np.maximum(energy, LOG_FLOOR)))
+
+
+class Fbank(Settings, frozen=True, kw_only=True, tag_field="kind", tag="fbank"):
+    """Log energies in triangular filters."""
+
+    bins: Count = 23
+    low_hz: Annotated[float, msgspec.Meta(ge=0)] = 20.0
+    high_hz: Positive | None = None
+    """None is half the sample rate."""
+    scale: Literal["mel", "linear"] = "mel"
+    range_db: Positive | None = None
+    """Floor each filter this far under its frame's mean, so that rounding noise in an empty
+    band, which depends on gain and file format, does not count."""
+
+    @property
+    def width(self) -> int:
+        return self.bins
+
+    def describe(self, spectra: Spectra, framing: Framing) -> Array:
+        energies = spectra.power @ _filters(self, framing)
+        if self.range_db is not None:
+            energies += energies.mean(axis=1, keepdims=True) * 10 ** (-self.range_db / 10)
+        logs: Array = np.log(np.maximum(energies, LOG_FLOOR))
+        return logs
+
+
+class Mfcc(Fbank, frozen=True, kw_only=True, tag="mfcc"):
+    """The liftered cosine transform of the filterbank."""
+
+    cepstra: Count = 13
+    """Counting the first column."""
+    first: Literal["energy", "c0", "drop"] = "energy"
+
+    def __post_init__(self) -> None:
+        if self.cepstra > self.bins:
+            raise InputError(f"{self.cepstra} cepstra need as many bins, not {self.bins}")
+
+    @property
+    def width(self) -> int:
+        return self.cepstra - (self.first == "drop")
+
+    def describe(self, spectra: Spectra, framing: Framing) -> Array:
+        cepstra = super().describe(spectra, framing) @ _cosines(self.bins, self.cepstra)
+        if self.first == "energy":
+            cepstra[:, 0] = spectra.log_energy
+        return cepstra[:, int(self.first == "drop") :]
+
+
+def fbank(samples: ArrayLike, rate: int, settings: Fbank | None = None) -> Array:
+    """(frames, bins) log filterbank energies of mono samples within ±1."""
+    chosen, framing = settings or Fbank(), Framing(sample_rate=rate)
+    return framing.apply(samples, lambda spectra: chosen.describe(spectra, framing))
+
+
+def mfcc(samples: ArrayLike, rate: int, settings: Mfcc | None = None) -> Array:
+    """(frames, cepstra) of mono samples within ±1."""
+    return fbank(samples, rate, settings or Mfcc())
+
+
+@cache
+def _window(framing: Framing) -> Array:
+    length = framing.length
+    shape = np.hanning(length) ** 0.85 if framing.window == "povey" else np.hamming(length)
+    return (shape * INT16_SCALE * framing.fft_size).astype(np.float32)
+
+
+@cache
+def _filters(settings: Fbank, framing: Framing) -> Array:
+    def warp(hertz: ArrayLike) -> Array:
+        return np.log1p(np.divide(hertz, 700)) if settings.scale == "mel" else np.asarray(hertz)
+
+    nyquist = framing.sample_rate / 2
+    high_hz = settings.high_hz or nyquist
+    if not settings.low_hz < high_hz <= nyquist:
+        raise InputError(
+            f"filters from {settings.low_hz:g} to {high_hz:g} Hz do not fit "
+            f"a sample rate of {framing.sample_rate} Hz"
+        )
+    edges, step = np.linspace(warp(settings.low_hz), warp(high_hz), settings.bins + 2, retstep=True)
+    filters: Array = np.maximum(0, 1 - abs(warp(framing.frequencies)[:, None] - edges[1:-1]) / step)
+    if not filters.any(axis=0).all():
+        raise InputError(f"{settings.bins} bins leave some filters empty; use fewer")
+    return filters.astype(np.float32)
+
+
+@cache
+def _cosines(bins: int, cepstra: int) -> Array:
+    order = np.arange(cepstra)
+    basis = np.sqrt(2 / bins) * np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, order))
+    basis[:, 0] /= np.sqrt(2)
+    liftered: Array = basis * (1 + 11 * np.sin(np.pi * order / 22))
+    return liftered.astype(np.float32)

@@ -1,0 +1,50 @@
+"""Which frames hold speech."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.stage import Fraction, Positive, Settings
+from brevox.features.levels import SILENCE_DB
+from brevox.features.spectral import FRAME_SECONDS
+from brevox.features.windows import sliding_max, sliding_mean
+
+
+class EnergyVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="energy"):
+    """Kaldi's compute-vad. Its answer depends on the gain and on the whole recording."""
+
+    threshold: float = 5.0
+    mean_scale: float = 0.5
+    context: Annotated[int, msgspec.Meta(ge=0)] = 0
+    proportion: Fraction = 0.6
+
+    def detect(self, log_energy: Array) -> Array:
+        """A flag for each frame, from Kaldi's log energy: the first column of its MFCC."""
+        loud = log_energy > self.threshold + self.mean_scale * log_energy.mean(dtype=np.float64)
+        return sliding_mean(loud, self.context, self.context) >= self.proportion
+
+
+class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="relative"):
+    """Speech is close to the nearby peak and clear of the nearby noise floor.
+
+    Only differences of level count, so gain does not matter, and steady tones and noise are
+    never speech. No decision looks further ahead than `ahead_seconds`, plus the smoothing.
+    """
+
+    below_peak_db: Positive = 35.0
+    above_floor_db: Positive = 5.0
+    behind_seconds: Positive = 4.0
+    ahead_seconds: Positive = 1.5
+
+    def detect(self, level_db: Array) -> Array:
+        """A flag for each frame, from its level in the band that every channel carries."""
+        reach = round(self.behind_seconds / FRAME_SECONDS), round(self.ahead_seconds / FRAME_SECONDS)
+        # Digital silence, and the frames that overlap it, say nothing about the noise floor.
+        near_silence = sliding_max(level_db <= SILENCE_DB, 5, 5) > 0
+        smooth = sliding_mean(level_db, 2, 2)
+        floor = -sliding_max(np.where(near_silence, -np.inf, -smooth), *reach)
+        peak = sliding_max(smooth, *reach)
+        speech: Array = smooth > np.maximum(peak - self.below_peak_db, floor + self.above_floor_db)
+        return speech

@@ -1,0 +1,35 @@
+"""From speaker vectors to scores: transforms, scorers and the chain that joins them."""
+
+from brevox.backend.base import Scorer, Side, TrainingSet, Transform
+from brevox.backend.cosine import Cosine
+from brevox.backend.evidence import Evidence
+from brevox.backend.factors import Factors
+from brevox.backend.pipeline import AnyScorer, AnyTransform, Backend
+from brevox.backend.plda import Plda
+from brevox.backend.sessions import is_long_version, long_short_pairs, long_version_rows
+from brevox.backend.transforms import Centre, Lda, LengthNorm, Lw, Wccn, Whiten
+from brevox.backend.trials import score_trials
+
+__all__ = [
+    "AnyScorer",
+    "AnyTransform",
+    "Backend",
+    "Centre",
+    "Cosine",
+    "Evidence",
+    "Factors",
+    "Lda",
+    "LengthNorm",
+    "Lw",
+    "Plda",
+    "Scorer",
+    "Side",
+    "TrainingSet",
+    "Transform",
+    "Wccn",
+    "Whiten",
+    "is_long_version",
+    "long_short_pairs",
+    "long_version_rows",
+    "score_trials",
+]

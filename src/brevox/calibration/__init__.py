@@ -1,0 +1,12 @@
+"""From scores to log-likelihood ratios."""
+
+from typing import TypeAlias
+
+from brevox.calibration.base import Calibrator
+from brevox.calibration.logistic import Logistic
+from brevox.calibration.qmf import Qmf
+from brevox.calibration.regression import logistic_regression
+
+AnyCalibrator: TypeAlias = Logistic | Qmf
+
+__all__ = ["AnyCalibrator", "Calibrator", "Logistic", "Qmf", "logistic_regression"]

@@ -1,0 +1,84 @@
+"""What every calibrator has in common: the LLR is linear in a few terms of the trial."""
+
+import logging
+from typing import Annotated, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brevox.backend.inputs import check_settings
+from brevox.calibration.regression import logistic_regression
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Qualities
+from brevox.core.errors import InputError
+from brevox.core.stage import UNFITTED, Stage
+
+log = logging.getLogger(__name__)
+
+
+class Calibrator(Stage, tag_field="kind", kw_only=True):
+    """Turns scores into natural-log likelihood ratios. Subclasses implement `_terms`.
+
+    `enrol` and `test` hold the qualities of each trial's two sides, one row per score.
+    """
+
+    prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
+    """The target prior at which the fit is best; 0.5 minimises Cllr."""
+    ridge: Annotated[float, msgspec.Meta(ge=0)] = 0.0
+    coefficients_: Array = UNFITTED
+    """The offset, then one coefficient per term."""
+
+    def fit(
+        self,
+        scores: ArrayLike,
+        is_target: ArrayLike,
+        enrol: Qualities | None = None,
+        test: Qualities | None = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from trials whose speakers the back end has not seen."""
+        check_settings(self)
+        flat = _as_scores(scores).ravel()
+        if not flat.size:
+            raise InputError("calibration was given no trials; it needs targets and non-targets")
+        labels = np.ravel(is_target)
+        self.coefficients_ = logistic_regression(
+            self._training_terms(flat, enrol, test),
+            labels,
+            prior=self.prior,
+            weights=None if weights is None else np.ravel(weights),
+            ridge=self.ridge,
+        )
+        self.forget_derived()
+        if flat[labels == 1].mean() < flat[labels == 0].mean():
+            log.warning("targets score below non-targets; check that the labels are not inverted")
+        return self
+
+    def transform(
+        self, scores: ArrayLike, enrol: Qualities | None = None, test: Qualities | None = None
+    ) -> Array:
+        """LLRs, in the shape of `scores`."""
+        self.check_fitted()
+        given = _as_scores(scores)
+        terms = self._terms(given.ravel(), enrol, test)
+        llrs = self.coefficients_[0] + terms @ self.coefficients_[1:]
+        return np.asarray(llrs).reshape(given.shape)
+
+    def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
+        """The (n_trials, k) design matrix, without a column for the offset."""
+        raise NotImplementedError
+
+    def _training_terms(
+        self, scores: Array, enrol: Qualities | None, test: Qualities | None
+    ) -> Array:
+        """`_terms` during `fit`, where a subclass can first learn what they depend on."""
+        return self._terms(scores, enrol, test)
+
+
+def _as_scores(scores: ArrayLike) -> Array:
+    values = np.asarray(scores, dtype=np.float64)
+    if (unusable := np.flatnonzero(~np.isfinite(values))).size:
+        raise InputError(f"score {unusable[0]} is NaN or infinite; calibration needs finite scores")
+    return values

@@ -40,15 +40,10 @@ def write_embeddings(path: PathLike, embeddings: Embeddings, extractor: str | No
         "session": embeddings.sessions,
         "extractor": extractor,
     }
-    arrays = {name: np.asarray(text, dtype=str) for name, text in texts.items() if text is not None}
+    arrays = embeddings.qualities.columns()
+    arrays |= {name: np.asarray(text, str) for name, text in texts.items() if text is not None}
     with write_atomically(path) as stream:
-        np.savez(
-            stream,
-            format_version=FORMAT_VERSION,
-            embeddings=embeddings.vectors,
-            **embeddings.qualities.columns(),
-            **arrays,
-        )
+        np.savez(stream, format_version=FORMAT_VERSION, embeddings=embeddings.vectors, **arrays)
 
 
 def _load(path: PathLike, names: Collection[str]) -> dict[str, Array]:

@@ -27,6 +27,15 @@ AUDIO_SUFFIXES = frozenset(
     | {".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv", ".wv1", ".wv2"}
 )
 
+_HEADER = re.compile(r'^(.*[,\t;|])?[ "\xa0]*(path|id)[ "\xa0]*([,\t;|].*)?$', re.I | re.M)
+_LOOKALIKES = {
+    "start": re.compile(r"(start|begin|offset|onset).*"),
+    "end": re.compile(r"(end|stop)([\W_].*|time)?"),
+    "speaker": re.compile(r"(speaker|spk).*"),
+    "session": re.compile(r"session.*"),
+    "channel": re.compile(r"side|channel[\W_].*"),
+}
+
 Row: TypeAlias = dict[str, str]
 Rows: TypeAlias = dict[int, Row]
 """By line number."""
@@ -56,9 +65,16 @@ def read_segments(path: PathLike, where: Mapping[str, str] | None = None) -> lis
 def read_rows(path: PathLike) -> Rows:
     """The rows of a CSV or TSV table with a header, as text."""
     text = read_text(path)
-    header = next((line for line in text.split("\n") if line.strip()), "")
+    header = _HEADER.search(text)
+    if header is None:
+        raise InputError(
+            f"{path} has no header with a column 'path'; start it with one, such as path,speaker"
+        )
+    title_lines = text.count("\n", 0, header.start())
     reader = csv.reader(
-        io.StringIO(text), delimiter=max(",\t;", key=header.count), skipinitialspace=True
+        io.StringIO("\n" * title_lines + text[header.start() :]),
+        delimiter=max(",\t;|", key=header[0].count),
+        skipinitialspace=True,
     )
     names: list[str] = []
     rows: Rows = {}
@@ -91,6 +107,9 @@ def parse_segments(rows: Rows, folder: Path, source: PathLike) -> list[Segment]:
     columns = next(iter(rows.values()))
     if "path" not in columns:
         raise InputError(f"{source} needs a header with a column 'path'; it has {some(columns, 8)}")
+    for known, lookalike in _LOOKALIKES.items():
+        if known not in columns and (name := next(filter(lookalike.fullmatch, columns), None)):
+            log.warning("%s: the column %r takes effect only if renamed %r", source, name, known)
     segments = []
     first_line: dict[str, int] = {}
     for line, row in rows.items():

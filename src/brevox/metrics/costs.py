@@ -53,3 +53,11 @@ def operating_points(preset: Preset) -> tuple[OperatingPoint, ...]:
     if preset.lower() not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
     return PRESETS[preset.lower()]
+
+
+def describe_preset(preset: Preset) -> str:
+    points = [
+        f"P(target) = {at.prior:g}, Cmiss = {at.miss_cost:g}, Cfa = {at.false_alarm_cost:g}"
+        for at in operating_points(preset)
+    ]
+    return points[0] if len(points) == 1 else f"the mean of {' and of '.join(points)}"

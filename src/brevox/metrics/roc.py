@@ -70,7 +70,7 @@ class Roc:
             miss = self.targets[corner] / self.targets[-1]
             return miss, miss - 1 + self.nontargets[corner] / self.nontargets[-1]
 
-        after = bisect_left(range(len(self.targets)), 0, key=lambda corner: rates(corner)[1])
+        after = bisect_left(range(len(self.targets)), 0.0, key=lambda corner: rates(corner)[1])
         misses, gaps = zip(rates(after - 1), rates(after), strict=True)
         return float(np.interp(0, gaps, misses))
 

@@ -44,7 +44,7 @@ def evaluate(
     scored = SortedScores.from_trials(scores, is_target)
     roc = scored.roc
     actual, least = scored.cross_entropy(), roc.min_cross_entropy()
-    miscalibration = max(actual - least, 0.0)
+    c_mc, r_mc = miscalibration(actual, least)
     return Metrics(
         eer=roc.eer(),
         eer_hull=roc.hull.eer(),
@@ -53,11 +53,17 @@ def evaluate(
         act_dcf=fmean(scored.act_dcf(point, normalise=normalise) for point in points),
         cllr=actual,
         min_cllr=least,
-        c_mc=miscalibration,
-        r_mc=miscalibration / least if least > 0 else None,
+        c_mc=c_mc,
+        r_mc=r_mc,
         targets=len(scored.targets),
         nontargets=len(scored.nontargets),
     )
+
+
+def miscalibration(actual: float, least: float) -> tuple[float, float | None]:
+    """Cmc and Rmc from Cllr and minCllr (Hong et al. 2015, eq. 12 and 13)."""
+    loss = max(actual - least, 0.0)
+    return loss, loss / least if least > 0 else None
 
 
 def eer(scores: ArrayLike, is_target: ArrayLike) -> float:

@@ -4,6 +4,9 @@ from brevox.backend.base import Scorer, Side, TrainingSet, Transform
 from brevox.backend.cosine import Cosine
 from brevox.backend.evidence import Evidence
 from brevox.backend.factors import Factors
+from brevox.backend.joint_gmm import JointGmm
+from brevox.backend.mapping import Mapping
+from brevox.backend.modified_prior import ModifiedPrior
 from brevox.backend.pipeline import AnyScorer, AnyTransform, Backend
 from brevox.backend.plda import Plda
 from brevox.backend.sessions import is_long_version, long_short_pairs, long_version_rows
@@ -18,9 +21,12 @@ __all__ = [
     "Cosine",
     "Evidence",
     "Factors",
+    "JointGmm",
     "Lda",
     "LengthNorm",
     "Lw",
+    "Mapping",
+    "ModifiedPrior",
     "Plda",
     "Scorer",
     "Side",

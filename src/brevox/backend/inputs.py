@@ -1,5 +1,7 @@
 """Checks on what users hand to a stage."""
 
+from typing import Annotated, TypeAlias
+
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +10,8 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.core.stage import Stage
+
+Seed: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 
 
 def check_settings(stage: Stage) -> None:

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 
 from brevox.backend.base import Side
 from brevox.backend.cosine import Cosine
+from brevox.backend.mapping import Mapping
+from brevox.backend.modified_prior import ModifiedPrior
 from brevox.backend.plda import Plda
 from brevox.backend.transforms import Centre, Lda, LengthNorm, Lw, Wccn, Whiten
 from brevox.core.embeddings import Embeddings
 from brevox.core.stage import Stage
 
-AnyTransform: TypeAlias = Centre | Whiten | LengthNorm | Lw | Lda | Wccn
-AnyScorer: TypeAlias = Cosine | Plda
+AnyTransform: TypeAlias = Centre | Whiten | LengthNorm | Lw | Lda | Wccn | Mapping
+AnyScorer: TypeAlias = Cosine | Plda | ModifiedPrior
 
 
 class Backend(Stage, kw_only=True):

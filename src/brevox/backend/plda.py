@@ -24,6 +24,8 @@ from brevox.core.stage import UNFITTED, Count, Fraction
 
 log = logging.getLogger(__name__)
 
+_LEAST_GAIN_PER_VECTOR = 1e-3
+
 
 class Plda(Scorer, tag="plda", kw_only=True):
     """Scores are natural-log likelihood ratios, exact for any number of enrolment vectors."""
@@ -35,9 +37,9 @@ class Plda(Scorer, tag="plda", kw_only=True):
 
     At 1, vectors that have one length about the mean are ranked as by their cosine.
     """
-    iterations: Count = 10
-    tolerance: Annotated[float, msgspec.Meta(ge=0)] = 1e-3
-    """EM also stops when an iteration adds less than this to the total log-likelihood."""
+    iterations: Count = 20
+    tolerance: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    """EM also stops when the total log-likelihood gains less; by default, 0.001 per vector."""
     minimum_divergence: bool = True
 
     mean_: Array = UNFITTED
@@ -74,7 +76,10 @@ class Plda(Scorer, tag="plda", kw_only=True):
     def _learn(self, data: TrainingSet) -> None:
         mean = data.vectors.mean(axis=0)
         trainer, model = self._start(data.vectors - mean, data.speaker_codes("PLDA"))
-        self._keep(mean, *trainer.run(model, self.iterations, self.tolerance))
+        self._keep(mean, *trainer.run(model, self.iterations, self._least_gain(data)))
+
+    def _least_gain(self, data: TrainingSet) -> float:
+        return _LEAST_GAIN_PER_VECTOR * len(data) if self.tolerance is None else self.tolerance
 
     def _start(
         self, centred: Array, speakers: Array, weights: Array | None = None

@@ -56,6 +56,7 @@ def test_parameters_are_recovered(rng):
     assert relative_error(gmm.covariances_[order], covariances) < 0.07
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_em_steps_match_scikit_learn(rng):
     long, short, *_ = draw(rng, [150, 150])
     start, ours = (JointGmm(components=2, iterations=n).fit(long, short) for n in (1, 4))

@@ -1,21 +1,18 @@
 """Lists of millions of short lines, split into columns of text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
-from brevox.formats.text import column_name, line_error, read_text
+from brevox.formats.text import SEPARATORS, line_error, read_text
 
-_HEADINGS = (
-    re.compile(r"(enroll?(ment)?|model|ref(erence)?)(id|file|path)?|(utt|file|path|id)1"),
-    re.compile(r"(test|probe|seg(ment)?|evaluation)(file)?(id|path)?|(utt|file|path|id)2"),
-    re.compile(r"label|key|(is)?target(type)?|same|scores?|llr"),
-)
-"""Names of the enrolment, the test and the label or score, without their punctuation."""
+_PREAMBLE = re.compile(r"(?:\s*\n|# .*\n|sep=.\n)*")
+"""Blank lines, comments, and the hint that Excel reads."""
+_LONGEST_LINE = 4096
 
 
 @dataclass(frozen=True)
@@ -42,68 +39,92 @@ def first(mask: pl.Series) -> int | None:
     return mask.arg_max() if mask.any() else None
 
 
-def read_list(path: PathLike, widths: Collection[int], form: str) -> TextList:
-    """The fields of each line, but for blank lines, `# comments` and a header.
+@dataclass(frozen=True)
+class _Shape:
+    separator: str
+    columns: int
+    """How many fields a line may have."""
+    named: Sequence[int] = ()
+    """Where the header puts the wanted fields, if there is one."""
 
-    A header puts the columns in the order of `_HEADINGS`. `form` describes a line, for messages.
+
+def read_list(
+    path: PathLike, widths: Collection[int], form: str, headings: Sequence[str] = ()
+) -> TextList:
+    """The fields of every line that is not blank or a `# comment`.
+
+    `widths` are the numbers of fields allowed, and `form` describes a line for messages. If a
+    header has names that match the patterns `headings`, it chooses and orders the columns.
     """
-    text = read_text(path).replace('"', "")
-    separator = _separator(text)
-    text, order = _without_header(text, separator)
-    text = text.replace("\t", " ").replace(separator, " ")
-    # Tidying costs more than splitting, and lists that programs wrote do not need it.
-    whole = pl.Series([text])
-    if text.startswith(" ") or whole.str.contains("  |\n |# |\xa0")[0]:
-        tidy = whole.str.replace_all("[ \xa0]+", " ")
-        text = tidy.str.replace_all(r"(?m)^ ?# .*$|^ ", "")[0]
-    frame = _split(text, max(widths) + 1)
+    text = read_text(path)
+    start = preamble.end() if (preamble := _PREAMBLE.match(text)) else 0
+    top = text[start : start + _LONGEST_LINE].partition("\n")[0]
+    if shape := _shape_of_header(top, headings):
+        start += len(top)
+    else:
+        shape = _Shape(_separator(text), max(widths))
+    try:
+        frame = _split("\n" * text.count("\n", 0, start) + text[start:], shape)
+    except pl.exceptions.ComputeError as error:
+        raise InputError(f"{path} has a stray quote; every line must be {form}") from error
     if frame.is_empty():
         raise InputError(f"{path} is empty; it needs lines of {form}")
-    found = frame.select(pl.sum_horizontal(pl.exclude("line").is_not_null())).to_series()
-    width = len(order) or found[0]
-    row = first(found != width) if width in widths else 0
+
+    lines, *fields = frame.get_columns()
+    wanted = shape.named or [k for k in range(shape.columns) if fields[k][0] is not None]
+    surplus = fields[shape.columns if shape.named else len(wanted) :]
+    faults = [fields[k].is_null() for k in wanted] + [field.is_not_null() for field in surplus]
+    if shape.separator != " ":
+        faults += [fields[k].str.contains(r"\s") for k in wanted]
+    row = first(pl.select(pl.any_horizontal(faults)).to_series()) if len(wanted) in widths else 0
     if row is not None:
-        line = frame["line"][row]
-        shown = text.split("\n", line)[line - 1].strip()[:80]
-        raise line_error(path, line, f"found {shown!r}, but every line must be {form}")
-    return TextList(path, frame["line"], [frame[str(k)] for k in order or range(width)])
+        shown = text.split("\n", lines[row])[lines[row] - 1].strip()[:80]
+        raise line_error(path, lines[row], f"found {shown!r}, but every line must be {form}")
+    return TextList(path, lines, [fields[k] for k in wanted])
+
+
+def _shape_of_header(line: str, headings: Sequence[str]) -> _Shape | None:
+    """A header has at least the first two `headings`, in any case and punctuation."""
+    for separator in SEPARATORS + " ":
+        cells = line.split() if separator == " " else line.split(separator)
+        names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
+        found = [
+            next((k for k, name in enumerate(names) if re.fullmatch(heading, name)), None)
+            for heading in headings
+        ]
+        if found and None not in found[:2]:
+            return _Shape(separator, len(names), [k for k in found if k is not None])
+    return None
 
 
 def _separator(text: str) -> str:
-    """Judged by the last line: a header's names may hold spaces, and ids may hold commas."""
-    last = text[-4096:].rstrip().rpartition("\n")[2]
-    for separator in ";|,":
-        if separator in last and all(len(cell.split()) < 2 for cell in last.split(separator)):
-            return separator
-    return "\t" if "\t" in last else " "
+    """Whitespace, unless a mark cuts the last line into single words: ids may hold commas."""
+    last = text[-_LONGEST_LINE:].rstrip().rpartition("\n")[2]
+    for mark in ";|,":
+        if mark in last and all(len(cell.split()) < 2 for cell in last.split(mark)):
+            return mark
+    return " "
 
 
-def _without_header(text: str, separator: str) -> tuple[str, list[int]]:
-    """`text` with its header blanked, and the header's columns in the order of `_HEADINGS`."""
-    for number, line in enumerate(text[:4096].split("\n")):
-        cells = (re.sub(r"[\W_]", "", column_name(cell)) for cell in line.split(separator))
-        names = [name for name in cells if name]
-        order = [k for role in _HEADINGS for k, name in enumerate(names) if role.fullmatch(name)]
-        if len(order) == len(names) > 1 and _names_both_sides(names):
-            return "\n" * number + text[text.index(line) + len(line) :], order
-        if names and not line.startswith("# "):
-            break
-    return text, []
-
-
-def _names_both_sides(names: list[str]) -> bool:
-    return all(any(role.fullmatch(name) for name in names) for role in _HEADINGS[:2])
-
-
-def _split(text: str, columns: int) -> pl.DataFrame:
-    """The first fields of the lines that have any, null where a field is empty or absent."""
-    names = [str(k) for k in range(columns)]
+def _split(text: str, shape: _Shape) -> pl.DataFrame:
+    """Line numbers, the fields (null where empty), and one more column to show any surplus."""
+    spaced = shape.separator == " "
+    # Tidying costs more than splitting, and lists that programs wrote do not need it.
+    whole = pl.Series([text])
+    if whole.str.contains(r"(?m)^[ #]")[0] or whole.str.contains('  |[\t\xa0"]')[0]:
+        if spaced:
+            whole = whole.str.replace_all('"', "").str.replace_all("[ \t\xa0]+", " ")
+        text = whole.str.replace_all(r"(?m)^ *(# .*)?", "")[0]
+    names = [str(k) for k in range(shape.columns + 1)]
     frame = pl.read_csv(
-        # The header fixes the number of columns, whatever the first line holds.
-        f"{' '.join(names)}\n{text}".encode(),
-        separator=" ",
-        quote_char=None,
+        # A header of our own fixes the number of columns, whatever the first line holds.
+        f"{shape.separator.join(names)}\n{text}".encode(),
+        separator=shape.separator,
+        quote_char=None if spaced else '"',
         infer_schema=False,
         truncate_ragged_lines=True,
     )
-    return frame.with_row_index("line", offset=1).filter(pl.col("0").is_not_null())
+    if not spaced:
+        frame = frame.select(pl.all().str.strip_chars().str.strip_chars('"').replace("", None))
+    numbered = frame.with_row_index("line", offset=1)
+    return numbered.filter(pl.any_horizontal(pl.col(names).is_not_null()))

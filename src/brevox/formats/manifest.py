@@ -16,7 +16,7 @@ from urllib.parse import quote
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
-from brevox.formats.text import column_name, line_error, read_text, some
+from brevox.formats.text import SEPARATORS, line_error, read_text, some
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ AUDIO_SUFFIXES = frozenset(
     | {".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv", ".wv1", ".wv2"}
 )
 
-_HEADER = re.compile(r'^(.*[,\t;|])?[ "\xa0]*(path|id)[ "\xa0]*([,\t;|].*)?$', re.I | re.M)
+_HEADER = re.compile(rf'(?im)^(.*[{SEPARATORS}])?[ "\xa0]*(path|id)[ "\xa0]*([{SEPARATORS}].*)?$')
 _LOOKALIKES = {
     "start": re.compile(r"(start|begin|offset|onset).*"),
     "end": re.compile(r"(end|stop)([\W_].*|time)?"),
@@ -35,6 +35,7 @@ _LOOKALIKES = {
     "session": re.compile(r"session.*"),
     "channel": re.compile(r"side|channel[\W_].*"),
 }
+"""Names that would be carried along in silence, though meant as the column they resemble."""
 
 Row: TypeAlias = dict[str, str]
 Rows: TypeAlias = dict[int, Row]
@@ -73,7 +74,7 @@ def read_rows(path: PathLike) -> Rows:
     title_lines = text.count("\n", 0, header.start())
     reader = csv.reader(
         io.StringIO("\n" * title_lines + text[header.start() :]),
-        delimiter=max(",\t;|", key=header[0].count),
+        delimiter=max(SEPARATORS, key=header[0].count),
         skipinitialspace=True,
     )
     names: list[str] = []
@@ -84,7 +85,7 @@ def read_rows(path: PathLike) -> Rows:
             if not any(cells):
                 continue
             if not names:
-                names = [column_name(cell) for cell in cells]
+                names = [_column_name(cell) for cell in cells]
                 if doubled := [name for name in names if name and names.count(name) > 1]:
                     raise csv.Error(f"the column {doubled[0]!r} appears twice; rename one")
                 continue
@@ -93,6 +94,8 @@ def read_rows(path: PathLike) -> Rows:
                     f"{len(cells)} cells under {len(names)} headings; "
                     "quote cells that hold the separator"
                 )
+            if any("\n" in c and c.count(reader.dialect.delimiter) >= len(names) - 1 for c in raw):
+                raise csv.Error("a quote that opens before this line swallows rows; close it")
             cells += [""] * (len(names) - len(cells))
             rows[reader.line_num] = {n: c for n, c in zip(names, cells, strict=False) if n}
     except csv.Error as error:
@@ -125,13 +128,19 @@ def parse_segments(rows: Rows, folder: Path, source: PathLike) -> list[Segment]:
 
 
 def parse_seconds(text: str, name: str) -> float:
+    # A comma before exactly three digits could mark thousands, so that one is refused.
+    decimal_comma = re.fullmatch(r"\d+,(\d{1,2}|\d{4,})", text)
     try:
-        seconds = float(text)
+        seconds = float(text.replace(",", ".") if decimal_comma else text)
     except ValueError:
         seconds = math.nan
     if not 0 <= seconds < math.inf:
         raise InputError(f"{name} is {text!r}; write a number of seconds, such as 12.5")
     return seconds
+
+
+def _column_name(heading: str) -> str:
+    return " ".join(heading.lower().split())
 
 
 def _segment(row: Row, folder: Path) -> Segment:
@@ -144,7 +153,7 @@ def _segment(row: Row, folder: Path) -> Segment:
             f"the segment ends at {end:g} s, which is not after its start, {start:g} s"
         )
     channel = _channel(row["channel"]) if row.get("channel") else None
-    file = Path(row["path"]).as_posix()
+    file = Path(row["path"].replace("\\", "/")).as_posix()
     name = row.get("id") or _default_id(file, start, end, channel)
     if len(name.split()) > 1:
         raise InputError(f"the id {name!r} holds whitespace, which trial lists cannot; remove it")
@@ -179,7 +188,7 @@ def _default_id(file: str, start: float, end: float | None, channel: int | None)
 
 def _select(rows: Rows, where: Mapping[str, str], source: Path) -> Rows:
     for heading, value in where.items():
-        name, columns = column_name(heading), next(iter(rows.values()))
+        name, columns = _column_name(heading), next(iter(rows.values()))
         if name not in columns:
             raise InputError(f"{source} has no column {heading!r}; it has {some(columns, 20)}")
         kept = {line: row for line, row in rows.items() if row[name] == value}

@@ -12,7 +12,7 @@ from brevox.core.errors import InputError
 from brevox.core.files import PathLike, write_atomically
 from brevox.formats.lists import read_list
 from brevox.formats.text import some
-from brevox.formats.trials import Trials, check_distinct
+from brevox.formats.trials import SIDE_HEADINGS, Trials, check_distinct
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Scores:
 
 def read_scores(path: PathLike) -> Scores:
     """Lines of `enrol test score`, or VoxSRC's `score enrol test`."""
-    table = read_list(path, (3,), "`enrol test score`")
+    table = read_list(path, (3,), "`enrol test score`", (*SIDE_HEADINGS, "scores?|llr"))
     in_first, in_last = (
         table.columns[k].head(100).cast(pl.Float64, strict=False).count() for k in (0, 2)
     )

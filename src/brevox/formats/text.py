@@ -1,11 +1,12 @@
-"""What every text table shares: decoding, separators, column names and errors by line."""
+"""What every text table shares: decoding, separators and errors by line."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
+
+SEPARATORS = ",\t;|"
 
 
 def read_text(path: PathLike) -> str:
@@ -13,10 +14,6 @@ def read_text(path: PathLike) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-
-
-def column_name(heading: str) -> str:
-    return re.sub(r"\s+", " ", heading).strip().lower()
 
 
 def line_error(path: PathLike, line: int, problem: str) -> InputError:

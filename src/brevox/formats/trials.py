@@ -75,6 +75,12 @@ class Layout:
         return meanings.gather(column.cast(pl.Enum(spellings)).to_physical())
 
 
+SIDE_HEADINGS = (
+    r"(enroll?(ment)?|model|ref(erence)?)(id|file|path)?",
+    r"(test|probe|seg(ment)?|evaluation)(file)?(id|path)?",
+)
+_HEADINGS = (*SIDE_HEADINGS, r"label|key|(is)?target(type)?|same")
+
 _DIGITS = {"1": True, "0": False}
 _WORDS = {"target": True, "nontarget": False, "non-target": False, "tgt": True, "imp": False}
 _TRUTHS = {"true": True, "false": False}
@@ -89,7 +95,7 @@ _KEY_FORMS = " or ".join(layout.form for layout in LAYOUTS[:2])
 
 def read_trials(path: PathLike) -> Trials:
     """A list of `enrol test`, or a key in one of `LAYOUTS`."""
-    table = read_list(path, (2, 3), f"`enrol test`, {_KEY_FORMS}")
+    table = read_list(path, (2, 3), f"`enrol test`, {_KEY_FORMS}", _HEADINGS)
     trials = Trials(table.columns[0], table.columns[1]) if len(table.columns) == 2 else _key(table)
     check_distinct(trials, table)
     return trials

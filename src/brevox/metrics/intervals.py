@@ -171,6 +171,9 @@ def _percentiles(drawn: Array, level: float) -> Intervals:
     if not 0 < level < 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95, not {level}")
     low, high = np.quantile(drawn[1:], [(1 - level) / 2, (1 + level) / 2], axis=0)
+    # A resample has fewer distinct trials, which flatters minCllr; the percentiles of Cmc and
+    # Rmc can then lie wholly above the value.
+    low, high = np.minimum(low, drawn[0]), np.maximum(high, drawn[0])
     eer, min_dcf, act_dcf, cllr, min_cllr, c_mc, r_mc = (
         Interval(*row) for row in np.column_stack([drawn[0], low, high]).tolist()
     )

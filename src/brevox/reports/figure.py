@@ -9,11 +9,15 @@ from typing import Self
 
 import matplotlib.figure
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
 
 _COLUMN_INCHES = (3.4, 3.1)
 """One column of a two-column paper."""
 _PAGE_INCHES = (7.0, 3.1)
+_MARGIN_INCHES = (0.58, 0.42, 0.1, 0.42)
+"""Left, bottom, right and top."""
 
 _STYLE = {
     "font.family": "sans-serif",
@@ -52,11 +56,14 @@ class Figure:
             # The browser draws the text, with fonts that matplotlib may lack.
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             size = _PAGE_INCHES if wide else _COLUMN_INCHES
-            figure = matplotlib.figure.Figure(size, layout="constrained")
-            # A fixed shape keeps neighbours level, whatever the height of their legends.
-            plot(figure.add_subplot(box_aspect=0.35 if wide else 0.8, anchor="S"))
+            figure = matplotlib.figure.Figure(size)
+            # Fixed margins keep neighbours level. The top one holds a legend of two rows.
+            left, bottom, right, top = np.divide(_MARGIN_INCHES, size * 2)
+            plot(figure.add_axes((left, bottom, 1 - left - right, 1 - bottom - top)))
+            # A larger legend or label grows the picture instead of being cut off.
+            box = Bbox.union([figure.bbox_inches, figure.get_tightbbox()])
             unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            figure.savefig(stream, format="svg", metadata=unsigned)
+            figure.savefig(stream, format="svg", bbox_inches=box, metadata=unsigned)
         document = stream.getvalue()
         return cls(document[document.index("<svg") :], caption, wide)
 

@@ -155,7 +155,7 @@ def add_legend(axes: Axes, entries: Mapping[str, Artist]) -> None:
         [" "] * len(entries),
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=3 if longest <= 12 else 2 if longest <= 22 else 1,
+        ncols=3 if longest <= 12 else 2 if longest <= 20 else 1,
         frameon=False,
         borderaxespad=0.2,
         columnspacing=1.2,

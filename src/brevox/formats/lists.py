@@ -13,6 +13,7 @@ from brevox.formats.text import SEPARATORS, line_error, read_text
 _PREAMBLE = re.compile(r"(?:\s*\n|# .*\n|sep=.\n)*")
 """Blank lines, comments, and the hint that Excel reads."""
 _LONGEST_LINE = 4096
+_UNTIDY = ("  ", "\n ", "# ", "\t", "\xa0", '"')
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def read_list(
     row = first(pl.select(pl.any_horizontal(faults)).to_series()) if len(wanted) in widths else 0
     if row is not None:
         shown = text.split("\n", lines[row])[lines[row] - 1].strip()[:80]
-        raise line_error(path, lines[row], f"found {shown!r}, but every line must be {form}")
+        problem = f"found {shown!r}, but every line must be {form}, with one word in each field"
+        raise line_error(path, lines[row], problem)
     return TextList(path, lines, [fields[k] for k in wanted])
 
 
@@ -111,7 +113,7 @@ def _split(text: str, shape: _Shape) -> pl.DataFrame:
     spaced = shape.separator == " "
     # Tidying costs more than splitting, and lists that programs wrote do not need it.
     whole = pl.Series([text])
-    if whole.str.contains(r"(?m)^[ #]")[0] or whole.str.contains('  |[\t\xa0"]')[0]:
+    if text.startswith(" ") or any(whole.str.contains(s, literal=True)[0] for s in _UNTIDY):
         if spaced:
             whole = whole.str.replace_all('"', "").str.replace_all("[ \t\xa0]+", " ")
         text = whole.str.replace_all(r"(?m)^ *(# .*)?", "")[0]

@@ -113,7 +113,7 @@ def _split(text: str, shape: _Shape) -> pl.DataFrame:
     spaced = shape.separator == " "
     # Tidying costs more than splitting, and lists that programs wrote do not need it.
     whole = pl.Series([text])
-    if text.startswith(" ") or any(whole.str.contains(s, literal=True)[0] for s in _UNTIDY):
+    if text.startswith(" ") or whole.str.contains("|".join(_UNTIDY))[0]:
         if spaced:
             whole = whole.str.replace_all('"', "").str.replace_all("[ \t\xa0]+", " ")
         text = whole.str.replace_all(r"(?m)^ *(# .*)?", "")[0]

@@ -9,6 +9,7 @@ import soxr
 from brevox.audio.decode import Block, Source, decode, describe
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
+from brevox.core.segment import Segment
 
 # Times are often rounded up, so a span may pass the end of its file by this much, as in Kaldi.
 MAX_OVERSHOOT_SECONDS = 0.5
@@ -20,6 +21,10 @@ class Span(NamedTuple):
     start: float = 0.0
     end: float | None = None
     channel: int | None = None
+
+    @classmethod
+    def of(cls, segment: Segment) -> "Span":
+        return cls(segment.start, segment.end, segment.channel)
 
 
 class Piece(NamedTuple):

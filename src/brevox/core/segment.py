@@ -1,8 +1,10 @@
 """A stretch of one audio file, as a manifest row or a speaker folder names it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+_TASK_BYTES, _TASK_FILES = 2 << 20, 128
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,24 @@ class Segment:
     """Counted from 0; None mixes the channels."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The whole manifest row, as text."""
+
+
+def by_file(segments: Sequence[Segment]) -> dict[Path, list[int]]:
+    """The positions of each file's segments, so that it is decoded once for all of them."""
+    files: dict[Path, list[int]] = {}
+    for row, segment in enumerate(segments):
+        files.setdefault(segment.path, []).append(row)
+    return files
+
+
+def group_files(files: dict[Path, list[int]]) -> list[dict[Path, list[int]]]:
+    """Runs of files that each make a worthwhile task: one large file, or many small ones."""
+    groups: list[dict[Path, list[int]]] = []
+    room = 0
+    for path, rows in files.items():
+        if room <= 0:
+            groups.append({})
+            room = _TASK_BYTES
+        groups[-1][path] = rows
+        room -= max(path.stat().st_size if path.exists() else 0, _TASK_BYTES // _TASK_FILES)
+    return groups

@@ -1,6 +1,6 @@
 """The bases of everything that a recipe configures and a model file stores."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -12,7 +12,15 @@ Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
 Fraction: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
-UNFITTED: Array = np.empty(0)
+
+class _Unfitted(np.ndarray[Any, Any]):
+    """Stays itself when a stage is copied, since it is recognised by identity."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+UNFITTED: Array = np.empty(0).view(_Unfitted)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -42,6 +42,11 @@ class Moments:
         self.segments += other.segments
         return self
 
+    def single_precision(self) -> "Moments":
+        return Moments(
+            self.weighted.astype(np.float32), self.cross.astype(np.float32), self.segments
+        )
+
     def __sub__(self, other: "Moments") -> "Moments":
         return Moments(
             self.weighted - other.weighted, self.cross - other.cross, self.segments - other.segments

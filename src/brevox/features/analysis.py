@@ -5,14 +5,14 @@ any stretch of its result is the analysis of that stretch of audio. `speech` doe
 depends on the segment: finding the speech, measuring it, and normalising.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from brevox.audio import Source, Span, read_spans
+from brevox.audio import Piece
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.features.front_end import FrontEnd
@@ -59,15 +59,19 @@ class Analyser:
         edges = accumulate((static.width for static in statics), initial=self.level_columns.stop)
         return {static: slice(*edge) for static, edge in zip(statics, pairwise(edges), strict=True)}
 
+    @cached_property
+    def width(self) -> int:
+        return int(self.level_columns.stop) + sum(static.width for static in self.static_columns)
+
     def analyse(self, samples: Array) -> Array:
         """A row for each frame: log energy, band levels, then each front end's static features."""
         return self.framing.apply(samples, self._describe)
 
-    def analyse_spans(self, source: Source, spans: Sequence[Span]) -> Iterator[tuple[int, Array]]:
+    def analyse_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array]]:
         """Each span's index and analysis, as it ends. The samples are never held whole."""
         done: dict[int, list[Array]] = {}
         left_over: dict[int, Array] = {}
-        for span, samples, is_last in read_spans(source, self.framing.sample_rate, spans):
+        for span, samples, is_last in pieces:
             if span in left_over:
                 samples = np.concatenate([left_over.pop(span), samples])
             frames = self.analyse(samples)

@@ -34,17 +34,22 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
     """
 
     below_peak_db: Positive = 35.0
-    above_floor_db: Positive = 5.0
+    above_floor_db: Positive = 4.0
     behind_seconds: Positive = 4.0
     ahead_seconds: Positive = 1.5
 
     def detect(self, level_db: Array) -> Array:
         """A flag for each frame, from its level in the band that every channel carries."""
-        reach = round(self.behind_seconds / FRAME_SECONDS), round(self.ahead_seconds / FRAME_SECONDS)
+        reach = (
+            round(self.behind_seconds / FRAME_SECONDS),
+            round(self.ahead_seconds / FRAME_SECONDS),
+        )
         # Digital silence, and the frames that overlap it, say nothing about the noise floor.
-        near_silence = sliding_max(level_db <= SILENCE_DB, 5, 5) > 0
         smooth = sliding_mean(level_db, 2, 2)
-        floor = -sliding_max(np.where(near_silence, -np.inf, -smooth), *reach)
+        depth = -smooth
+        if (silent := level_db <= SILENCE_DB).any():
+            depth[sliding_max(silent, 5, 5) > 0] = -np.inf
+        floor = -sliding_max(depth, *reach)
         peak = sliding_max(smooth, *reach)
         speech: Array = smooth > np.maximum(peak - self.below_peak_db, floor + self.above_floor_db)
         return speech

@@ -6,18 +6,20 @@ from brevox.core.arrays import Array
 
 
 def sliding_mean(values: Array, behind: int, ahead: int) -> Array:
-    count = len(values)
-    totals = np.zeros((count + 1, *values.shape[1:]))
-    np.cumsum(values, axis=0, dtype=np.float64, out=totals[1:])
-    first = np.maximum(np.arange(count) - behind, 0)
-    stop = np.minimum(np.arange(count) + ahead + 1, count)
-    means: Array = ((totals[stop] - totals[first]).T / (stop - first)).T
+    count, window = len(values), behind + ahead + 1
+    totals = np.zeros((count + window, *values.shape[1:]))
+    np.cumsum(values, axis=0, dtype=np.float64, out=totals[behind + 1 : behind + 1 + count])
+    totals[behind + 1 + count :] = totals[behind + count]
+    means: Array = totals[window:] - totals[:count]
+    frame = np.arange(count)
+    np.divide(means.T, np.minimum(frame, behind) + np.minimum(frame[::-1], ahead) + 1, out=means.T)
     return means
 
 
 def sliding_max(values: Array, behind: int, ahead: int) -> Array:
     """Doubles the covered span on each pass, so the cost is logarithmic in the window."""
-    peaks = np.concatenate([np.full(behind, -np.inf), values, np.full(ahead, -np.inf)])
+    peaks = np.full(behind + len(values) + ahead, -np.inf)
+    peaks[behind : behind + len(values)] = values
     covered, window = 1, behind + ahead + 1
     while covered < window:
         step = min(covered, window - covered)

@@ -57,7 +57,7 @@ def load(path: PathLike, kind: type[Stored]) -> Stored:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file")
     try:
-        with safetensors.safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
+        with safetensors.safe_open(path, "numpy") as file:
             header = msgspec.json.decode((file.metadata() or {})[_HEADER_KEY], type=_Header)
             if header.version > FORMAT_VERSION:
                 raise InputError(f"{path} has format version {header.version}; upgrade brevox")

@@ -1,0 +1,50 @@
+"""Options and endings that several commands share."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from brevox.core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _parse_filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in text for text in given):
+        raise click.BadParameter("write COLUMN=VALUE, such as sex=f")
+    filters = {name.strip(): value.strip() for name, value in (t.split("=", 1) for t in given)}
+    if len(filters) < len(given):
+        raise click.BadParameter("give each column once")
+    return filters
+
+
+model_option = click.option(
+    "--model", default="default", metavar="M", help="A model file; by default the embedded model."
+)
+where_option = click.option(
+    "--where",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    callback=_parse_filters,
+    help="Use only the manifest rows with this value. May be repeated.",
+)
+
+
+def check_output(output: Path, *inputs: Path | str) -> None:
+    """Refuse, before any long work, an output that would fail or would replace an input."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; name a file to write")
+    if output.is_file() and any(Path(one).exists() and output.samefile(one) for one in inputs):
+        raise InputError(f"{output} is also an input; name another file to write")
+
+
+def end_with_refusals(refusals: Mapping[str, str], outcome: str) -> None:
+    """Name every unusable segment, and fail so that no script overlooks them."""
+    for name, cause in refusals.items():
+        log.warning("%s", cause if cause.startswith(f"{name}:") else f"{name}: {cause}")
+    if refusals:
+        raise InputError(f"{len(refusals)} segment(s) could not be used; {outcome}")

@@ -1,0 +1,67 @@
+"""`brevox train`: labelled speech in, a calibrated model out."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import click
+import msgspec
+
+from brevox.cli.options import PATH, check_output, where_option
+from brevox.core.embeddings import Embeddings
+from brevox.core.errors import InputError
+from brevox.formats.data import read_data
+from brevox.formats.embeddings import embeddings_extractor
+from brevox.recipe import built_in_recipes, read_recipe
+from brevox.training import train
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="File to write.")
+@click.option(
+    "--recipe",
+    default="default",
+    metavar="R",
+    help=f"A TOML file, or one of: {', '.join(built_in_recipes())}.",
+)
+@click.option(
+    "--extractor",
+    type=click.Choice(["ivector"]),
+    default="ivector",
+    expose_value=False,
+    help="The kind of extractor to train on audio.",
+)
+@where_option
+@click.option("--seed", type=click.IntRange(0), help="In place of the recipe's seed.")
+@click.option("--cache", type=PATH, metavar="DIR", help="Keep finished steps here for later runs.")
+def command(
+    data: Path,
+    output: Path,
+    recipe: str,
+    where: dict[str, str],
+    seed: int | None,
+    cache: Path | None,
+) -> None:
+    """Train a model on DATA: speaker folders, a manifest, or embeddings.
+
+    After an interruption, run the same command again to resume.
+    """
+    check_output(output, data, recipe)
+    chosen, items = read_recipe(recipe), read_data(data, where)
+    if seed is not None:
+        chosen.training = msgspec.structs.replace(chosen.training, seed=seed)
+    own_cache = output.with_name(f"{output.name}.brevox-steps")
+    try:
+        model = train(items, chosen, name=output.stem, cache=cache or own_cache)
+    except InputError:
+        if own_cache.exists():
+            log.info("Finished steps stay in %s, for the next try", own_cache)
+        raise
+    if isinstance(items, Embeddings):
+        model.embeddings_from = embeddings_extractor(data)
+    model.save(output)
+    shutil.rmtree(own_cache, ignore_errors=True)
+    log.info("Wrote %s", output)

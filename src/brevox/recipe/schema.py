@@ -1,0 +1,76 @@
+"""What a recipe holds, and reading one."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from brevox.backend import Backend
+from brevox.calibration import AnyCalibrator
+from brevox.core.errors import InputError
+from brevox.core.files import PathLike
+from brevox.core.stage import Positive, Stage
+from brevox.extractors import IvectorExtractor
+from brevox.features import Analyser, EnergyVad, Framing, RelativeVad
+from brevox.recipe.plan import Plan
+
+_BUILT_IN = Path(__file__).parent
+
+
+class Recipe(Stage, kw_only=True):
+    """The stages of a model, in the order that audio meets them. Training fits a copy."""
+
+    framing: Framing = msgspec.field(default_factory=Framing)
+    vad: RelativeVad | EnergyVad = msgspec.field(default_factory=RelativeVad)
+    min_speech_seconds: Positive = 0.25
+    extractors: list[IvectorExtractor] = msgspec.field(default_factory=list)
+    """Their vectors are joined end to end. A model without any takes embeddings only."""
+    backend: Backend
+    calibrator: AnyCalibrator
+    training: Plan = msgspec.field(default_factory=Plan)
+
+    @property
+    def analyser(self) -> Analyser:
+        front_ends = [extractor.front_end for extractor in self.extractors]
+        return Analyser(self.framing, self.vad, front_ends)
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
+
+
+def read_recipe(recipe: PathLike) -> Recipe:
+    """A built-in recipe by name, or a TOML file."""
+    try:
+        return msgspec.convert(_table(recipe), Recipe)
+    except (msgspec.ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"recipe {recipe}: {error}") from error
+
+
+def _table(recipe: PathLike) -> dict[str, Any]:
+    path = _BUILT_IN / f"{recipe}.toml" if recipe in built_in_recipes() else Path(recipe)
+    if not path.is_file():
+        raise InputError(f"no recipe {recipe}; name a TOML file or one of {_choices()}")
+    table = tomllib.loads(path.read_text("utf-8-sig"))
+    if (base := table.pop("extends", None)) is None:
+        return table
+    if base not in built_in_recipes():
+        raise InputError(f"recipe {recipe}: `extends` must be one of {_choices()}")
+    return _overlay(_table(base), table)
+
+
+def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge, unless they change `kind`; lists and values are replaced."""
+    if changes.get("kind", base.get("kind")) != base.get("kind"):
+        return changes
+    return base | {
+        key: _overlay(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }
+
+
+def _choices() -> str:
+    return ", ".join(built_in_recipes())

@@ -1,0 +1,111 @@
+"""The embeddings that a back end and its calibration learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings, Qualities, Rows
+from brevox.core.errors import InputError
+from brevox.core.parallel import parallel_map
+from brevox.core.progress import track
+from brevox.extractors import IvectorExtractor
+from brevox.model.embedding import extract, measure
+from brevox.recipe import Cuts, Plan
+from brevox.training.copies import CLEAN
+from brevox.training.corpus import Corpus, Take
+from brevox.training.cuts import batches, cut_takes, whole_and_cuts
+from brevox.training.extractor import TrainedExtractor
+from brevox.training.folds import assign_folds
+from brevox.training.workspace import fingerprint
+
+
+@dataclass(frozen=True)
+class Examples(Rows):
+    """Labelled embeddings, with what cross-validation must know of each."""
+
+    embeddings: Embeddings
+    """Each speed-changed voice counts as a speaker of its own."""
+    people: Array
+    """The real speaker."""
+    folds: Array
+    groups: Array
+    """The impostor group, such as the sex."""
+    speeds: Array
+    channels: Array
+
+    @classmethod
+    def of(cls, embeddings: Embeddings, plan: Plan) -> "Examples":
+        """From users' own embeddings. Without sessions, each is a recording of its own."""
+        speakers, count = embeddings.speakers, len(embeddings)
+        if speakers is None or (speakers == "").any():
+            raise InputError("training needs a speaker for every embedding, in the array 'speaker'")
+        sessions = embeddings.ids if embeddings.sessions is None else embeddings.sessions
+        groups = np.full(count, "")
+        return cls(
+            Embeddings(
+                embeddings.vectors, embeddings.qualities, embeddings.ids, speakers, sessions
+            ),
+            speakers,
+            assign_folds(speakers, sessions, groups, plan.folds, plan.seed),
+            groups,
+            np.ones(count),
+            np.full(count, CLEAN),
+        )
+
+
+@dataclass(frozen=True)
+class _Batch(Rows):
+    vectors: Array
+    qualities: Qualities
+    origins: Array
+    """(n, 4): segment, speed, channel, and the cut's number within its take."""
+
+
+def embed_cuts(
+    corpus: Corpus,
+    extractors: Sequence[TrainedExtractor],
+    cuts: Cuts,
+    seed: int,
+    *,
+    held_out: bool = True,
+) -> Examples:
+    """Every take, whole and cut. `held_out` says that the extractors were trained on `corpus`,
+    so each speaker must go through the ones that were made without them."""
+    key = fingerprint(corpus.key, [trained.key for trained in extractors], cuts, seed, held_out)
+
+    def embed(models: list[IvectorExtractor], takes: list[Take]) -> _Batch:
+        cut = list(cut_takes(corpus, takes, whole_and_cuts(cuts), seed))
+        speeches = [speech for *_, speech in cut]
+        origins = [(take.segment, take.speed, take.channel, number) for take, number, _ in cut]
+        return _Batch(extract(models, speeches), measure(speeches), np.array(origins))
+
+    def embed_fold(fold: int, takes: list[Take]) -> _Batch:
+        models = [one.for_fold(fold) if held_out else one.extractor for one in extractors]
+        return _Batch.concatenate(list(parallel_map(partial(embed, models), batches(takes))))
+
+    by_fold = corpus.takes_by_fold() if held_out else {0: corpus.takes}
+    parts = [
+        corpus.workspace.remember(f"cuts-{key}-{fold}", _Batch, partial(embed_fold, fold, takes))
+        for fold, takes in track(by_fold.items(), "Embedding cuts", len(by_fold))
+    ]
+    return _label(corpus, _Batch.concatenate(parts))
+
+
+def _label(corpus: Corpus, batch: _Batch) -> Examples:
+    """Ids are the segment's id, `#`, and the cut's number, which is 0 for the whole take."""
+    rows, channels, numbers = batch.origins[:, [0, 2, 3]].astype(int).T
+    speeds = batch.origins[:, 1]
+
+    def column(name: str) -> Array:
+        return np.take([getattr(segment, name) or "" for segment in corpus.segments], rows)
+
+    voice = np.where(speeds == 1, "", np.strings.add("@", speeds.astype("U8")))
+    ids = np.strings.add(column("id"), voice) + "#" + numbers.astype("U8")
+    people = column("speaker")
+    embeddings = Embeddings(
+        batch.vectors, batch.qualities, ids, people + voice, column("session") + voice
+    )
+    return Examples(embeddings, people, corpus.folds[rows], corpus.groups[rows], speeds, channels)

@@ -1,0 +1,31 @@
+"""Which speakers are held out together, and which may stand as each other's impostors."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.segment import Segment
+
+
+def assign_folds(speakers: Array, sessions: Array, groups: Array, folds: int, seed: int) -> Array:
+    """A fold for each row. Speakers are dealt out so that every fold gets its share of each
+    group, and of the speakers with several sessions, who alone give target trials."""
+    names, first, codes = np.unique(speakers, return_index=True, return_inverse=True)
+    sessions_of = defaultdict(set)
+    for code, session in zip(codes.tolist(), sessions.tolist(), strict=True):
+        sessions_of[code].add(session)
+    is_single = np.array([len(sessions_of[code]) < 2 for code in range(len(names))])
+    shuffle = np.random.default_rng(seed).permutation(len(names))
+    order = np.lexsort([shuffle, groups[first], is_single])
+    fold_of = np.empty(len(names), int)
+    fold_of[order] = np.arange(len(names)) % folds
+    return fold_of[codes]
+
+
+def impostor_groups(segments: Sequence[Segment], columns: Sequence[str]) -> Array:
+    """A label for each segment, made of its values in `columns`."""
+    return np.array(
+        [" ".join(s.columns.get(name, "").lower() for name in columns) for s in segments]
+    )

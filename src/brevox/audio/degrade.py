@@ -51,6 +51,8 @@ class Channel:
 
     def apply(self, samples: Array, rng: np.random.Generator, voices: Sequence[Array]) -> Array:
         """`samples` through the channel, at their old level. `voices` make the babble."""
+        if len(samples) == 0:
+            return samples.astype(np.float32)
         level = _rms(samples)
         if self.room is not None:
             samples = oaconvolve(samples, self.room)[: len(samples)]

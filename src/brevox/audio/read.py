@@ -41,6 +41,14 @@ def read(source: Source, rate: int, *, channel: int | None = None) -> Array:
 
 def read_spans(source: Source, rate: int, spans: Sequence[Span]) -> Iterator[Piece]:
     """The samples of each span, in pieces, from one pass that stops after the last span."""
+    for start, end, _ in spans:
+        if not 0 <= start <= (np.inf if end is None else end):
+            raise InputError(
+                f"{describe(source)}: no segment runs from {start} to {end} s; "
+                "give a start of 0 or more, and a later end"
+            )
+    if not spans:
+        return
     starts = np.round([span.start * rate for span in spans])
     ends = np.round([np.inf if span.end is None else span.end * rate for span in spans])
     unfinished = np.ones(len(spans), bool)
@@ -90,7 +98,9 @@ def _mono(block: Block, channel: int | None, source: Source) -> Array:
     energy = np.linalg.vector_norm(samples, axis=1)
     loudest = energy.argmax()
     inverted = samples @ samples[loudest] < -0.5 * energy * energy[loudest]
-    mix: Array = (np.where(inverted, -1, 1) / len(samples)).astype(np.float32) @ samples
+    # The first channel keeps its sign, so that the mix does not flip from block to block.
+    signs = np.where(inverted == inverted[0], 1, -1)
+    mix: Array = (signs / len(samples)).astype(np.float32) @ samples
     return mix
 
 

@@ -1,0 +1,280 @@
+import io
+import os
+
+import numpy as np
+import pytest
+from audio.recordings import (
+    RATE,
+    chord,
+    encoded,
+    likeness,
+    mu_law,
+    pcm16,
+    shorten,
+    sphere,
+    wav,
+    wav_of,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from brevox.audio import read
+from brevox.core.errors import InputError, UnreadableAudio
+
+SOUND = chord()
+STEP = 2.0**-15
+COMPRESSED = [
+    ("flac", "flac"),
+    ("mp3", "libmp3lame"),
+    ("ogg", "libopus"),
+    ("ipod", "aac"),
+    ("adts", "aac"),
+    ("webm", "libopus"),
+]
+
+
+def read_bytes(data, **options):
+    return read(io.BytesIO(data), RATE, **options)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "tolerance"),
+    [
+        ("wav", "pcm_u8", 2**-7),
+        ("wav", "pcm_s16le", STEP),
+        ("wav", "pcm_s24le", 2**-22),
+        ("wav", "pcm_s32le", 1e-7),
+        ("wav", "pcm_s64le", 1e-7),
+        ("wav", "pcm_f32le", 0),
+        ("wav", "pcm_f64le", 0),
+        ("wav", "pcm_mulaw", 0.02),
+        ("wav", "pcm_alaw", 0.02),
+        ("w64", "pcm_s16le", STEP),
+        ("aiff", "pcm_s16be", STEP),
+        ("au", "pcm_s16be", STEP),
+        ("caf", "pcm_s16le", STEP),
+        ("flac", "flac", STEP),
+        ("ipod", "alac", STEP),
+    ],
+)
+def test_every_sample_format_comes_out_on_one_scale(container, codec, tolerance):
+    samples = read_bytes(encoded(SOUND, container, codec))
+    assert samples.dtype == np.float32
+    assert_allclose(samples, SOUND, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"), [*COMPRESSED, ("ogg", "vorbis"), ("wav", "adpcm_ima_wav")]
+)
+def test_compressed_stereo_is_known_by_content_not_name(container, codec, tmp_path):
+    path = tmp_path / ("clip.mp3" if container == "wav" else "clip.wav")
+    both = [chord(rate=48000)] * 2
+    path.write_bytes(encoded(both, container, codec, rate=48000, layout="stereo"))
+    samples = read(path, RATE)
+    assert len(samples) == pytest.approx(RATE, abs=800)
+    assert likeness(samples, SOUND) > 0.98
+    assert np.linalg.norm(samples) == pytest.approx(np.linalg.norm(SOUND), rel=0.1)
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("<i2", "01"), (">i2", "10")])
+def test_sphere_pcm(dtype, order):
+    file = sphere(pcm16(SOUND).astype(dtype).tobytes(), RATE, order=order)
+    assert_array_equal(read_bytes(file), pcm16(SOUND) * STEP)
+
+
+def test_sphere_mu_law_keeps_the_sides_of_a_call_apart():
+    sides = np.array([SOUND, chord(pitch=330)])
+    file = sphere(mu_law(sides.T), RATE, coding="ulaw", width=1, order="1", channels=2)
+    for channel, side in enumerate(sides):
+        assert_allclose(read_bytes(file, channel=channel), side, atol=0.02)
+
+
+def test_sphere_shorten():
+    pcm = pcm16(SOUND)[: 60 * 256]
+    file = sphere(shorten(pcm), len(pcm), coding="pcm,embedded-shorten-v2.00")
+    assert_array_equal(read_bytes(file), pcm * STEP)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        sphere(bytes(4000), 4000, coding="ulaw,embedded-shorten-v2.00", width=1, order="1"),
+        wav(bytes(4000), tag=0x7777),
+    ],
+    ids=["shortened mu-law", "unknown codec"],
+)
+def test_a_codec_without_a_decoder_is_refused(file):
+    with pytest.raises(UnreadableAudio, match="convert"):
+        read_bytes(file)
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 22050, 44100, 48000, 96000])
+def test_any_rate_gives_the_same_samples(rate):
+    assert_allclose(read_bytes(wav_of(chord(rate=rate), rate)), SOUND, atol=1e-3)
+
+
+def test_a_rate_that_changes_in_mid_file_is_followed():
+    parts = [encoded(chord(rate=rate), "adts", "aac", rate=rate) for rate in (16000, 32000)]
+    first, second = np.array_split(read_bytes(b"".join(parts)), 2)
+    assert len(first) == pytest.approx(RATE, rel=0.1)
+    assert min(likeness(first, SOUND), likeness(second, SOUND)) > 0.98
+
+
+@pytest.mark.parametrize("count", [2, 3, 6, 8, 9, 17, 64])
+def test_unlabelled_channels_are_averaged_or_chosen(count, rng):
+    channels = pcm16(rng.uniform(-0.5, 0.5, (count, 2000))) * STEP
+    assert_allclose(read_bytes(wav_of(channels)), channels.mean(axis=0), atol=1e-6)
+    assert_array_equal(read_bytes(wav_of(channels), channel=count - 1), channels[-1])
+
+
+def test_too_many_channels_are_refused():
+    with pytest.raises(UnreadableAudio, match="channels"):
+        read_bytes(wav_of(np.zeros((100, 500))))
+
+
+@pytest.mark.parametrize(("layout", "count"), [("5.1", 6), ("7.1", 8)])
+@pytest.mark.parametrize(("container", "codec"), [("flac", "flac"), ("mov", "pcm_s16le")])
+def test_surround_channels_keep_their_order(layout, count, container, codec):
+    channels = np.array([chord(0.2, pitch=100 + 50 * index) for index in range(count)])
+    file = encoded(channels, container, codec, layout=layout)
+    assert_allclose(read_bytes(file, channel=3), channels[3], atol=STEP)
+
+
+def test_eight_planar_channels_are_mixed():
+    file = encoded([SOUND] * 8, "ipod", "aac", layout="7.1")
+    assert likeness(read_bytes(file), SOUND) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "picture"),
+    [
+        ("mp3", "libmp3lame", "cover"),
+        ("flac", "flac", "cover"),
+        ("mp4", "aac", "video"),
+        ("matroska", "libopus", "video"),
+    ],
+)
+def test_pictures_are_passed_over(container, codec, picture):
+    assert likeness(read_bytes(encoded(SOUND, container, codec, picture=picture)), SOUND) > 0.98
+
+
+def test_silent_film_is_refused():
+    with pytest.raises(UnreadableAudio, match="no audio track"):
+        read_bytes(encoded(None, "mp4", None, picture="video"))
+
+
+@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_whose_recorder_never_wrote_its_length_is_read_to_the_end(size):
+    assert_allclose(read_bytes(wav(pcm16(SOUND).tobytes(), size=size)), SOUND, atol=STEP)
+
+
+def test_a_wav_without_samples_is_empty():
+    assert read_bytes(wav(b"")).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [("wav", "pcm_s24le"), *(pair for pair in COMPRESSED if pair[0] != "ipod")],
+)
+def test_a_file_cut_short_gives_its_beginning(container, codec):
+    file = encoded(chord(4), container, codec)
+    whole, start = read_bytes(file), read_bytes(file[: len(file) * 2 // 3 + 1])
+    assert 0.4 * len(whole) < len(start) < 0.8 * len(whole)
+    assert_allclose(start[: RATE + 4000], whole[: RATE + 4000], atol=1e-6)
+
+
+def test_a_file_that_is_mostly_damage_is_refused(rng):
+    file = bytearray(encoded(chord(4), "ipod", "aac"))
+    start, stop = file.index(b"mdat") + 2000, file.index(b"moov") - 100
+    file[start:stop] = rng.bytes(stop - start)
+    with pytest.raises(UnreadableAudio, match="damaged"):
+        read_bytes(bytes(file))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"not audio\n" * 50, wav_of(SOUND)[:30], encoded(SOUND, "ipod", "aac")[:2000]],
+    ids=["empty", "text", "half a header", "m4a without its index"],
+)
+@pytest.mark.parametrize("suffix", ["wav", "mp3", "flac"])
+def test_junk_is_refused_by_name(content, suffix, tmp_path):
+    path = tmp_path / f"junk.{suffix}"
+    path.write_bytes(content)
+    with pytest.raises(UnreadableAudio, match=path.name):
+        read(path, RATE)
+
+
+@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), *COMPRESSED])
+def test_any_damage_gives_finite_samples_or_a_refusal(container, codec):
+    file = encoded(chord(0.3), container, codec)
+    places = st.integers(0, 100) | st.integers(0, len(file) - 1)
+
+    @given(st.dictionaries(places, st.integers(0, 255), max_size=4), st.none() | places)
+    def check(changes, cut):
+        damaged = bytes(changes.get(place, byte) for place, byte in enumerate(file[:cut]))
+        try:
+            samples = read_bytes(damaged)
+        except UnreadableAudio:
+            return
+        assert np.isfinite(samples).all()
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{path}\n#EXT-X-ENDLIST\n"),
+        ("list.ffconcat", "ffconcat version 1.0\nfile real.mp3\n"),
+        ("list.wav", "ffconcat version 1.0\nfile real.mp3\n"),
+    ],
+)
+def test_a_playlist_does_not_open_the_file_that_it_names(name, text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    real = tmp_path / "real.mp3"
+    real.write_bytes(encoded(SOUND, "mp3", "libmp3lame"))
+    (tmp_path / name).write_text(text.format(path=real))
+    with pytest.raises(UnreadableAudio, match="not audio"):
+        read(name, RATE)
+
+
+def test_a_name_that_looks_like_a_protocol_is_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "concat:é %d.wav").write_bytes(wav_of(SOUND))
+    assert_allclose(read("concat:é %d.wav", RATE), SOUND, atol=STEP)
+
+
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+    with pytest.raises(UnreadableAudio, match=r"absent\.wav: No such file"):
+        read(tmp_path / "absent.wav", RATE)
+    with pytest.raises(UnreadableAudio, match="directory"):
+        read(tmp_path, RATE)
+
+
+@pytest.mark.parametrize("mode", ["rb", "r+b", "w+b"])
+def test_an_open_file_is_read_whole_each_time_and_left_open(mode, tmp_path):
+    path = tmp_path / "clip.wav"
+    path.write_bytes(wav_of(SOUND))
+    with path.open(mode) as file:
+        if file.writable():
+            file.write(wav_of(SOUND))
+        for _ in range(2):
+            assert_allclose(read(file, RATE), SOUND, atol=STEP)
+        assert not file.closed
+
+
+def test_a_pipe_is_read():
+    outlet, inlet = os.pipe()
+    os.write(inlet, wav_of(chord(0.1)))
+    os.close(inlet)
+    with os.fdopen(outlet, "rb") as pipe:
+        assert_allclose(read(pipe, RATE), chord(0.1), atol=STEP)
+
+
+@pytest.mark.parametrize(
+    "source", [wav_of(SOUND), io.StringIO("text"), None], ids=["bytes", "text", "none"]
+)
+def test_other_kinds_of_source_are_told_what_to_pass(source):
+    with pytest.raises(InputError, match="binary file"):
+        read(source, RATE)

@@ -17,10 +17,11 @@ from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks, parallel_map
 from brevox.core.stage import UNFITTED, Count, Stage
-from brevox.extractors.symmetric import invert, pack, solve, unpack
+from brevox.extractors.symmetric import inverse_root, packed_grams, solve, unpack
 from brevox.extractors.ubm import BaumWelch
 
 BATCH_SEGMENTS = 256
+_EXTRACTION_SEGMENTS = 128
 _STACK_CELLS = 1 << 21
 # Keeps the M-step defined for a Gaussian that no training segment visits.
 _RIDGE = 1e-3
@@ -71,18 +72,20 @@ class TotalVariability(Stage, kw_only=True):
 
     def transform(self, statistics: BaumWelch) -> Array:
         """(n, rank) i-vectors."""
+        self._check(statistics)
+        vectors = np.empty((len(statistics), self.rank), np.float32)
 
-        def extract(part: slice) -> Array:
-            stacks = self._posterior_terms(statistics[part])
-            return np.concatenate([solve(precision, linear) for precision, linear in stacks])
+        def extract(part: slice) -> None:
+            for rows, precision, linear in self._posterior_terms(statistics[part]):
+                vectors[part][rows] = solve(precision, linear)[..., 0]
 
-        parts = blocks(len(statistics), BATCH_SEGMENTS)
-        return np.concatenate(list(parallel_map(extract, parts)))[..., 0]
+        list(parallel_map(extract, blocks(len(statistics), _EXTRACTION_SEGMENTS)))
+        return vectors
 
     def posterior(self, statistics: BaumWelch) -> tuple[Array, Array]:
         """(n, rank) i-vectors and their (n, rank, rank) posterior covariances."""
-        means, covariances = zip(*self._posteriors(statistics), strict=True)
-        return np.concatenate(means)[..., 0], np.concatenate(covariances)
+        means, covariances = self._posteriors(statistics, about_zero=False)
+        return means, unpack(covariances, self.rank)
 
     def initialise(self, statistics: BaumWelch) -> None:
         """Start from random loadings shaped to suit `statistics`."""
@@ -106,45 +109,59 @@ class TotalVariability(Stage, kw_only=True):
         Minimum divergence folds the covariance of w into T. Taking it from `prior_from` lets
         models made from different parts of those moments share one coordinate system.
         """
+        self.check_fitted()
         seen = prior_from or moments
-        prior = unpack(seen.weighted[-1:], self.rank)[0] / seen.segments
-        root = np.linalg.cholesky(prior)
+        if not seen.segments:
+            raise InputError("there are no segments to train the extractor on; add speech")
+        prior = seen.weighted[-1:] / seen.segments
+        root = np.linalg.cholesky(unpack(prior, self.rank)[0])
         cross = moments.cross.reshape(self.loadings_.shape)
 
         def update(part: slice) -> Array:
-            weighted = unpack(moments.weighted[part], self.rank) + _RIDGE * prior
+            weighted = unpack(moments.weighted[part] + _RIDGE * prior, self.rank)
             loadings: Array = solve(weighted, cross[part].mT).mT @ root
             return loadings.astype(np.float32)
 
         parts = parallel_map(update, blocks(len(cross), self._stack_size))
         return msgspec.structs.replace(self, loadings_=np.concatenate(list(parts)))
 
+    def _check(self, statistics: BaumWelch) -> None:
+        # Reading `_grams` here builds it on every core, before one worker would do so alone.
+        widths = len(self._grams), len(self._flat)
+        if (statistics.counts.shape[1], statistics.sums.shape[1]) != widths:
+            raise InputError(
+                "these statistics come from another background model; "
+                "use the one that this extractor was trained with"
+            )
+
     def _moments(self, batch: BaumWelch) -> Moments:
-        means, second = [], []
-        for mean, covariance in self._posteriors(batch):
-            covariance += mean * mean.mT
-            means.append(mean[..., 0])
-            second.append(pack(covariance))
+        means, second = self._posteriors(batch, about_zero=True)
         weights = np.vstack([batch.counts.T, np.ones(len(batch))], dtype=np.float32)
-        cross = batch.sums.astype(np.float32, copy=False).T @ np.concatenate(means)
-        return Moments(weights @ np.concatenate(second), cross, len(batch))
+        cross = batch.sums.astype(np.float32, copy=False).T @ means
+        return Moments(weights @ second, cross, len(batch))
 
-    def _posteriors(self, batch: BaumWelch) -> Iterator[tuple[Array, Array]]:
-        for precision, linear in self._posterior_terms(batch):
-            covariance = invert(precision)
-            yield covariance @ linear, covariance
+    def _posteriors(self, batch: BaumWelch, *, about_zero: bool) -> tuple[Array, Array]:
+        """E[w], and the packed second moments of w about zero or else about E[w]."""
+        self._check(batch)
+        means = np.empty((len(batch), self.rank), np.float32)
+        second = np.empty((len(batch), self._grams.shape[1]), np.float32)
+        for rows, precision, linear in self._posterior_terms(batch):
+            root = inverse_root(precision)
+            mean = (root @ linear).mT @ root
+            if about_zero:
+                root = np.concatenate([root, mean], axis=1)
+            means[rows], second[rows] = mean[:, 0], packed_grams(root, triangular=True)
+        return means, second
 
-    def _posterior_terms(self, batch: BaumWelch) -> Iterator[tuple[Array, Array]]:
-        """Stacks of L, (k, rank, rank), and Tᵀf, (k, rank, 1), small enough for the cache."""
-        if batch.sums.shape[1] != len(self._flat) or batch.counts.shape[1] != len(self.loadings_):
-            raise InputError("these statistics come from another background model")
+    def _posterior_terms(self, batch: BaumWelch) -> Iterator[tuple[slice, Array, Array]]:
+        """Runs of k rows that fit the cache, with L, (k, rank, rank), and Tᵀf, (k, rank, 1)."""
         packed = batch.counts.astype(np.float32, copy=False) @ self._grams
         linear = batch.sums.astype(np.float32, copy=False) @ self._flat
         diagonal = np.arange(self.rank)
-        for part in blocks(len(batch), self._stack_size):
-            precision = unpack(packed[part], self.rank)
+        for rows in blocks(len(batch), self._stack_size):
+            precision = unpack(packed[rows], self.rank)
             precision[:, diagonal, diagonal] += 1
-            yield precision, linear[part, :, None]
+            yield rows, precision, linear[rows, :, None]
 
     @property
     def _stack_size(self) -> int:
@@ -162,8 +179,7 @@ class TotalVariability(Stage, kw_only=True):
         grams = np.empty((len(loadings), self.rank * (self.rank + 1) // 2), np.float32)
 
         def fill(part: slice) -> None:
-            # The copy steers NumPy from its symmetric product, which is slower at this size.
-            grams[part] = pack(loadings[part].mT.copy() @ loadings[part])
+            grams[part] = packed_grams(loadings[part])
 
         list(parallel_map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
         return grams

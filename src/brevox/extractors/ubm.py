@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _BLOCK_CELLS = 1 << 18
 _TASK_FRAMES = 16384
+_TASK_SEGMENTS = 16
 _MIN_FRAMES_EACH = 5
 _GROWTH_FRAMES_EACH = 400
 _GROWTH_ITERATIONS = 4
@@ -63,8 +64,9 @@ class Ubm(Stage, kw_only=True):
         self.history_ = tuple(self.iterate(frames) for _ in rounds)
         return self
 
-    def iterate(self, frames: Array) -> float:
+    def iterate(self, frames: ArrayLike) -> float:
         """One step of EM. Returns the mean log-likelihood from before it."""
+        frames = self._checked(frames)
         moments, log_likelihood = np.zeros(self._natural.shape), 0.0
         tasks = (frames[part] for part in blocks(len(frames), _TASK_FRAMES))
         for part_moments, part_likelihood in parallel_map(self._accumulate, tasks):
@@ -93,15 +95,34 @@ class Ubm(Stage, kw_only=True):
     def transform(self, segments: Iterable[ArrayLike]) -> BaumWelch:
         """Baum-Welch statistics of segments, each (frames, dim)."""
         self.check_fitted()
+        if isinstance(segments, np.ndarray) and segments.ndim == 2:
+            raise InputError("this is one matrix of frames, not several segments; pass [frames]")
+        checked = [self._checked(frames) for frames in segments]
+        counts = np.empty((len(checked), len(self.means_)), np.float32)
+        sums = np.empty((len(checked), *self.means_.shape), np.float32)
+
+        def fill(part: slice) -> None:
+            for row in range(part.start, part.stop):
+                counts[row] = self._gather(checked[row], sums[row])
+
+        list(parallel_map(fill, blocks(len(checked), _TASK_SEGMENTS)))
+        return BaumWelch(counts, sums.reshape(len(checked), self.means_.size))
+
+    def _gather(self, frames: Array, sums: Array) -> Array:
+        """One segment's counts. Its sums are written in place, since for a short segment
+        each pass over them costs as much as several frames."""
         offsets, scales = self._standardiser
-        counts, sums = [], []
-        for frames in segments:
-            moments = np.zeros((len(offsets), 1 + offsets.shape[1]), np.float32)
-            for terms, joint, total, _ in self._align(self._checked(frames)):
-                moments += joint.T @ (terms[:, : moments.shape[1]] / total)
-            counts.append(moments[:, 0])
-            sums.append(((moments[:, 1:] - moments[:, :1] * offsets) * scales).ravel())
-        return BaumWelch(np.array(counts), np.array(sums))
+        counts, dim = np.zeros(len(offsets), np.float32), frames.shape[1]
+        for block, (terms, joint, total, _) in enumerate(self._align(frames)):
+            shares = terms[:, : 1 + dim] / total
+            counts += shares[:, 0] @ joint
+            if block:
+                sums += joint.T @ shares[:, 1:]
+            else:
+                np.matmul(joint.T, shares[:, 1:], out=sums)
+        sums -= counts[:, None] * offsets
+        sums *= scales
+        return counts
 
     def _checked(self, frames: ArrayLike) -> Array:
         self.check_fitted()
@@ -169,7 +190,7 @@ class Ubm(Stage, kw_only=True):
     @cached_property
     def _standardiser(self) -> tuple[Array, Array]:
         offsets, scales = self.means_ - self._centre, self.variances_**-0.5
-        return offsets.astype(np.float32), scales.astype(np.float32)
+        return offsets.astype(np.float32, order="C"), scales.astype(np.float32, order="C")
 
     @cached_property
     def _natural(self) -> Array:

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from brevox.extractors.symmetric import inverse_root, pack, packed_grams, solve, unpack
+
+
+@given(st.integers(1, 140), st.integers(1, 3), st.integers(1, 5))
+def test_every_size_agrees_with_lapack(size, count, columns):
+    rng = np.random.default_rng(size)
+    tall = rng.normal(size=(count, size + 5, size))
+    matrices, right = tall.mT @ tall, rng.normal(size=(count, size, columns))
+    matrices.flags.writeable = right.flags.writeable = False
+    assert_array_equal(unpack(pack(matrices), size), matrices)
+    assert_allclose(packed_grams(tall), pack(matrices), atol=1e-10)
+    assert_allclose(solve(matrices, right), np.linalg.solve(matrices, right), atol=1e-9)
+    inverse = packed_grams(inverse_root(matrices), triangular=True)
+    assert_allclose(inverse, pack(np.linalg.inv(matrices)), atol=1e-9)
+
+
+@pytest.mark.parametrize("condition", [1e2, 1e4, 1e5])
+def test_single_precision_loses_no_more_than_the_condition_number_demands(condition, rng):
+    axes, _ = np.linalg.qr(rng.normal(size=(200, 200)))
+    eigenvalues = np.where(np.arange(200) < 40, condition, 1)
+    matrices = ((axes * eigenvalues) @ axes.T)[None].astype(np.float32)
+    exact = np.linalg.inv(matrices.astype(float))
+    root = inverse_root(matrices)
+    for found in (root.mT @ root, solve(matrices, np.eye(200, dtype=np.float32)[None])):
+        assert found.dtype == np.float32
+        assert np.linalg.norm(found - exact) < 3e-7 * condition * np.linalg.norm(exact)

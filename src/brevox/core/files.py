@@ -28,7 +28,7 @@ def write_atomically(path: PathLike, *, durable: bool = True) -> Iterator[Binary
         return
     target = given.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as stream:
             if target.exists():

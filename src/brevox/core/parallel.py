@@ -5,9 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
+
+from brevox.core.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +21,8 @@ _THREAD_NAME = "brevox-worker"
 def worker_count() -> int:
     """BREVOX_THREADS, or else the cores that this process may use."""
     if chosen := os.environ.get("BREVOX_THREADS"):
+        if not chosen.strip().isdecimal():
+            raise InputError(f"BREVOX_THREADS is {chosen!r}; set it to a whole number")
         return max(1, int(chosen))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -35,7 +40,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         return
     workers = worker_count()
     pending: deque[Future[Result]] = deque()
-    with _thread_pools().limit(limits=1), ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
+    with _one_blas_thread, ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
         try:
             for item in chain(head, remaining):
                 pending.append(pool.submit(function, item))
@@ -50,6 +55,30 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 def blocks(total: int, size: int) -> list[slice]:
     """Slices of at most `size` that cover `range(total)`."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+class _OneBlasThread:
+    """The limit is the whole process's, so the last of overlapping maps must lift it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_thread_pools().limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 @cache

@@ -22,8 +22,13 @@ _HEADER_KEY = "brevox"
 Stored = TypeVar("Stored")
 
 
-class _Header(msgspec.Struct):
+class _Version(msgspec.Struct):
+    """All that the header of a newer format is sure to share with this one."""
+
     version: int
+
+
+class _Header(_Version):
     holds: str
     content: msgspec.Raw
 
@@ -58,9 +63,10 @@ def load(path: PathLike, kind: type[Stored]) -> Stored:
         raise InputError(f"{path}: no such model file")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            header = msgspec.json.decode((file.metadata() or {})[_HEADER_KEY], type=_Header)
-            if header.version > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {header.version}; upgrade brevox")
+            text = (file.metadata() or {})[_HEADER_KEY]
+            if (version := msgspec.json.decode(text, type=_Version).version) > FORMAT_VERSION:
+                raise InputError(f"{path} has format version {version}; upgrade brevox")
+            header = msgspec.json.decode(text, type=_Header)
             names = [option.__name__ for option in getattr(kind, "__args__", [kind])]
             if header.holds not in names:
                 raise InputError(f"{path} holds a {header.holds}, not a {' or '.join(names)}")

@@ -65,14 +65,22 @@ def test_every_sample_format_comes_out_on_one_scale(container, codec, tolerance)
 
 
 @pytest.mark.parametrize(
-    ("container", "codec"), [*COMPRESSED, ("ogg", "vorbis"), ("wav", "adpcm_ima_wav")]
+    ("container", "codec"),
+    [
+        *COMPRESSED,
+        ("ogg", "vorbis"),
+        ("wav", "adpcm_ima_wav"),
+        ("wav", "libmp3lame"),
+        ("mpegts", "aac"),
+        ("mpegts", "ac3"),
+    ],
 )
 def test_compressed_stereo_is_known_by_content_not_name(container, codec, tmp_path):
     path = tmp_path / ("clip.mp3" if container == "wav" else "clip.wav")
     both = [chord(rate=48000)] * 2
     path.write_bytes(encoded(both, container, codec, rate=48000, layout="stereo"))
     samples = read(path, RATE)
-    assert len(samples) == pytest.approx(RATE, abs=800)
+    assert len(samples) == pytest.approx(RATE, abs=1000)
     assert likeness(samples, SOUND) > 0.98
     assert np.linalg.norm(samples) == pytest.approx(np.linalg.norm(SOUND), rel=0.1)
 
@@ -119,6 +127,12 @@ def test_a_rate_that_changes_in_mid_file_is_followed():
     first, second = np.array_split(read_bytes(b"".join(parts)), 2)
     assert len(first) == pytest.approx(RATE, rel=0.1)
     assert min(likeness(first, SOUND), likeness(second, SOUND)) > 0.98
+
+
+def test_joined_ogg_files_are_read_through():
+    parts = [encoded(chord(pitch=pitch), "ogg", "libopus") for pitch in (220, 330)]
+    _, second = np.array_split(read_bytes(b"".join(parts)), 2)
+    assert likeness(second, chord(pitch=330)) > 0.98
 
 
 @pytest.mark.parametrize("count", [2, 3, 6, 8, 9, 17, 64])

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeAlias
 
@@ -30,6 +31,8 @@ SUSPECT_PEAK, MAX_PEAK = 16.0, 2.0**31
 
 # Containers that hold their own audio. Playlists, which open other files and URLs, are left out.
 CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,caf,amr,aac,asf,avi,wv,mpegts"
+# Large packets make WAV five times as fast, once FFmpeg stops searching 32 of them for DTS.
+_OPTIONS = {"format_whitelist": CONTAINERS, "max_size": "65536", "max_probe_packets": "1"}
 
 
 class Block(NamedTuple):
@@ -113,12 +116,7 @@ def _decode_file(source: PathLike | BinaryIO) -> Iterator[Block]:
                 if stream.seekable():
                     stream.seek(0)
             container = stack.enter_context(
-                av.open(
-                    stream,
-                    "r",
-                    container_options={"format_whitelist": CONTAINERS},
-                    metadata_errors="replace",
-                )
+                av.open(stream, "r", container_options=_OPTIONS, metadata_errors="replace")
             )
         except av.FFmpegError as error:
             raise _not_audio(name) from error
@@ -168,13 +166,16 @@ def _frames(container: av.container.InputContainer, name: str) -> Iterator[av.Au
 
 def _gather(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
     """Join codecs' small frames, so that later steps pay Python's overhead rarely."""
-    form, converter = None, av.AudioResampler()
-    for frame in frames:
-        if (found := (frame.format.name, frame.layout.name, frame.sample_rate)) != form:
-            yield from _blocks(converter.resample(None))
-            form, converter = found, av.AudioResampler("flt", frame_size=BLOCK_SAMPLES)
-        yield from _blocks(converter.resample(frame))
-    yield from _blocks(converter.resample(None))
+    for _, run in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
+        queue, converter = av.AudioFifo(), av.AudioResampler("flt")
+        for frame in run:
+            # The queue would refuse the gaps in time that real files have.
+            frame.pts = None
+            queue.write(frame)
+            while queue.samples >= BLOCK_SAMPLES:
+                yield from _blocks(converter.resample(queue.read(BLOCK_SAMPLES)))
+        if queue.samples:
+            yield from _blocks(converter.resample(queue.read()))
 
 
 def _blocks(frames: list[av.AudioFrame]) -> Iterator[Block]:

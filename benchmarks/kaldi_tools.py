@@ -1,0 +1,76 @@
+"""Running and timing Kaldi's programs."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import click
+
+Result = TypeVar("Result")
+
+
+class Timing(NamedTuple):
+    whole: float
+    overhead: float
+
+    @property
+    def net(self) -> float:
+        return self.whole - self.overhead
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+class Kaldi:
+    """Commands run in `folder`. Each job's files are named `{data}.{job}.*`, where the data
+    are "full" for the work itself and "idle" for one segment a job."""
+
+    def __init__(self, installation: Path, folder: Path, cores: int) -> None:
+        program = shutil.which("ivector-extract", path=f"{installation}:{installation / 'bin'}")
+        if program is None:
+            raise click.ClickException(f"no ivector-extract in {installation}; check --kaldi")
+        self._programs = Path(program).parent
+        self.folder, self.cores = folder, cores
+
+    def run(self, command: str, blas_threads: int = 1) -> None:
+        program, *arguments = command.split()
+        threads = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], str(blas_threads))
+        done = subprocess.run(
+            [self._programs / program, *arguments],
+            cwd=self.folder,
+            env=os.environ | threads,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise click.ClickException(f"{command} failed:\n{done.stderr[-2000:]}")
+
+    def jobs(self, data: str) -> list[str]:
+        return [f"{data}.{job}" for job in range(self.cores)]
+
+    def run_jobs(self, data: str, command: str) -> None:
+        """`command` once a core, with JOB standing for each job's name."""
+        with ThreadPoolExecutor(self.cores) as pool:
+            list(pool.map(self.run, [command.replace("JOB", job) for job in self.jobs(data)]))
+
+    def add_up(self, data: str, program: str, suffix: str, *, output_first: bool) -> str:
+        """The name of a file with the sum of the jobs' accumulators."""
+        parts, total = [f"{job}.{suffix}" for job in self.jobs(data)], f"{data}.{suffix}"
+        if len(parts) == 1:
+            return parts[0]
+        self.run(" ".join([program, total, *parts] if output_first else [program, *parts, total]))
+        return total
+
+    def time(self, script: Callable[[str], object]) -> Timing:
+        # The idle run goes first, so a cold cache can only flatter Kaldi.
+        overhead, _ = timed(lambda: script("idle"))
+        whole, _ = timed(lambda: script("full"))
+        return Timing(whole, overhead)

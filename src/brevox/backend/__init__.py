@@ -1,9 +1,11 @@
 """From speaker vectors to scores: transforms, scorers and the chain that joins them."""
 
 from brevox.backend.base import Scorer, Side, TrainingSet, Transform
+from brevox.backend.cohort import Cohort
 from brevox.backend.cosine import Cosine
 from brevox.backend.evidence import Evidence
 from brevox.backend.factors import Factors
+from brevox.backend.joint import Joint
 from brevox.backend.joint_gmm import JointGmm
 from brevox.backend.mapping import Mapping
 from brevox.backend.modified_prior import ModifiedPrior
@@ -18,9 +20,11 @@ __all__ = [
     "AnyTransform",
     "Backend",
     "Centre",
+    "Cohort",
     "Cosine",
     "Evidence",
     "Factors",
+    "Joint",
     "JointGmm",
     "Lda",
     "LengthNorm",

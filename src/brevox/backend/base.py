@@ -1,7 +1,7 @@
 """What every transform and scorer has in common."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,8 @@ class TrainingSet(Rows):
     sessions: Array
     speakers: Array | None
     qualities: Qualities | None
+    is_labelled: Array
+    """False where the speaker is the empty text, which means unknown."""
 
     @classmethod
     def of(
@@ -41,6 +43,7 @@ class TrainingSet(Rows):
             np.arange(n) if sessions is None else label_codes(sessions, "sessions", n),
             None if speakers is None else label_codes(speakers, "speakers", n),
             qualities,
+            np.ones(n, bool) if speakers is None else np.asarray(speakers).astype("U1") != "",
         )
 
     def speaker_codes(self, needed_by: str) -> Array:
@@ -55,6 +58,8 @@ class TrainingSet(Rows):
 
 class BackendStage(Stage, kw_only=True):
     """A stage that learns from speaker vectors. Subclasses implement `_learn`."""
+
+    learns_from_unlabelled: ClassVar[bool] = False
 
     fit_on: Literal["all", "long", "cuts"] = "all"
     """Every item, only each session's longest, or all but those."""
@@ -75,6 +80,8 @@ class BackendStage(Stage, kw_only=True):
         return self
 
     def _select(self, data: TrainingSet) -> TrainingSet:
+        if not (self.learns_from_unlabelled or data.is_labelled.all()):
+            data = data[data.is_labelled]
         if self.fit_on == "all":
             return data
         seconds = data.seconds(f'fit_on = "{self.fit_on}"')

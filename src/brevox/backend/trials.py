@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from brevox.backend.base import Side
 from brevox.backend.evidence import Evidence
-from brevox.backend.factors import Factors
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
@@ -18,8 +17,8 @@ AnySide = TypeVar("AnySide", bound=Side)
 _TILE_ROWS = 1024
 _PAIRS_AT_ONCE = 512
 # How many cells of `matrix` cost as much as one trial of `pairs`.
-_CELLS_PER_PAIR = 2
-_CELLS_PER_PAIR_OF_FACTORS = 24
+_CELLS_PER_PAIR = 24
+_CELLS_PER_PAIR_OF_EVIDENCE = 2
 
 
 def score_trials(
@@ -38,7 +37,7 @@ def score_trials(
             "give one of each per trial"
         )
     left, right = _cheapest_form(enrol[enrol_used], test[test_used])
-    cells_per_pair = _CELLS_PER_PAIR_OF_FACTORS if isinstance(left, Factors) else _CELLS_PER_PAIR
+    cells_per_pair = _CELLS_PER_PAIR_OF_EVIDENCE if isinstance(left, Evidence) else _CELLS_PER_PAIR
 
     scores = np.empty(len(enrol_at))
     pending = np.ones(len(scores), dtype=bool)

@@ -5,8 +5,9 @@ from typing import TypeAlias
 from brevox.calibration.base import Calibrator
 from brevox.calibration.logistic import Logistic
 from brevox.calibration.qmf import Qmf
+from brevox.calibration.quality import QualityAware
 from brevox.calibration.regression import logistic_regression
 
-AnyCalibrator: TypeAlias = Logistic | Qmf
+AnyCalibrator: TypeAlias = Logistic | Qmf | QualityAware
 
-__all__ = ["AnyCalibrator", "Calibrator", "Logistic", "Qmf", "logistic_regression"]
+__all__ = ["AnyCalibrator", "Calibrator", "Logistic", "Qmf", "QualityAware", "logistic_regression"]

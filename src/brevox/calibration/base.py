@@ -1,6 +1,7 @@
 """What every calibrator has in common: the LLR is linear in a few terms of the trial."""
 
 import logging
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import msgspec
@@ -8,13 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend.inputs import check_settings
-from brevox.calibration.regression import logistic_regression
+from brevox.calibration.regression import logistic_regression, trial_shares
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.core.stage import UNFITTED, Stage
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What `fit` was given, with one row for each trial."""
+
+    scores: Array
+    is_target: Array
+    enrol: Qualities | None
+    test: Qualities | None
+    weights: Array | None
+
+    def shares(self, prior: float) -> Array:
+        return trial_shares(self.is_target.astype(bool), self.weights, prior)
 
 
 class Calibrator(Stage, tag_field="kind", kw_only=True):
@@ -44,12 +59,8 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
         if not flat.size:
             raise InputError("calibration was given no trials; it needs targets and non-targets")
         labels = np.ravel(is_target)
-        self.coefficients_ = logistic_regression(
-            self._training_terms(flat, enrol, test),
-            labels,
-            prior=self.prior,
-            weights=None if weights is None else np.ravel(weights),
-            ridge=self.ridge,
+        self._learn(
+            Trials(flat, labels, enrol, test, None if weights is None else np.ravel(weights))
         )
         self.forget_derived()
         if flat[labels == 1].mean() < flat[labels == 0].mean():
@@ -62,9 +73,20 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
         """LLRs, in the shape of `scores`."""
         self.check_fitted()
         given = _as_scores(scores)
-        terms = self._terms(given.ravel(), enrol, test)
-        llrs = self.coefficients_[0] + terms @ self.coefficients_[1:]
-        return np.asarray(llrs).reshape(given.shape)
+        return self._llrs(given.ravel(), enrol, test).reshape(given.shape)
+
+    def _learn(self, trials: Trials) -> None:
+        self.coefficients_ = logistic_regression(
+            self._training_terms(trials.scores, trials.enrol, trials.test),
+            trials.is_target,
+            prior=self.prior,
+            weights=trials.weights,
+            ridge=self.ridge,
+        )
+
+    def _llrs(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
+        terms = self._terms(scores, enrol, test)
+        return np.asarray(self.coefficients_[0] + terms @ self.coefficients_[1:])
 
     def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
         """The (n_trials, k) design matrix, without a column for the offset."""

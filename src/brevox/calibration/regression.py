@@ -46,7 +46,7 @@ def logistic_regression(
     targets = _as_labels(is_target, len(rows))
     if not (0 < prior < 1 and ridge >= 0):
         raise InputError(f"need 0 < prior < 1 and ridge >= 0, not {prior} and {ridge}")
-    shares = _trial_shares(targets, weights, prior)
+    shares = trial_shares(targets, weights, prior)
     if not (counted := shares > 0).all():
         rows, targets, shares = rows[counted], targets[counted], shares[counted]
 
@@ -77,7 +77,7 @@ def _as_labels(is_target: ArrayLike, length: int) -> Array:
     return labels.astype(bool)
 
 
-def _trial_shares(targets: Array, weights: ArrayLike | None, prior: float) -> Array:
+def trial_shares(targets: Array, weights: ArrayLike | None, prior: float) -> Array:
     """Weights that sum to `prior` over the targets and to the rest of 1 over the others."""
     n = len(targets)
     given = np.ones(n) if weights is None else as_column(weights, "weights", n).astype(np.float64)

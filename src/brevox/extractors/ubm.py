@@ -108,6 +108,14 @@ class Ubm(Stage, kw_only=True):
         list(parallel_map(fill, blocks(len(checked), _TASK_SEGMENTS)))
         return BaumWelch(counts, sums.reshape(len(checked), self.means_.size))
 
+    def posteriors(self, frames: ArrayLike) -> Iterator[tuple[slice, Array]]:
+        """Blocks of frames, each with its (frames, components) posteriors."""
+        start = 0
+        for _, joint, total, _ in self._align(self._checked(frames)):
+            joint /= total
+            yield slice(start, start + len(joint)), joint
+            start += len(joint)
+
     def _gather(self, frames: Array, sums: Array) -> Array:
         """One segment's counts. Its sums are written in place, since for a short segment
         each pass over them costs as much as several frames."""

@@ -8,8 +8,9 @@ depends on the segment: finding the speech, measuring it, and normalising.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
+import msgspec
 import numpy as np
 
 from brevox.audio import Piece
@@ -17,7 +18,7 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.features.front_end import FrontEnd
 from brevox.features.levels import band_count, band_levels, bandwidth_and_snr
-from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Spectra
+from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Mfcc, Spectra
 from brevox.features.vad import EnergyVad, RelativeVad
 
 
@@ -55,13 +56,35 @@ class Analyser:
 
     @cached_property
     def static_columns(self) -> dict[Fbank, slice]:
-        statics = dict.fromkeys(front_end.static for front_end in self.front_ends)
-        edges = accumulate((static.width for static in statics), initial=self.level_columns.stop)
-        return {static: slice(*edge) for static, edge in zip(statics, pairwise(edges), strict=True)}
+        edges = accumulate((one.width for one in self._computed), initial=self.level_columns.stop)
+        starts = dict(zip(self._computed, edges, strict=False))
+        return {
+            static: slice(starts[widest], starts[widest] + static.width)
+            for static, widest in self._widest.items()
+        }
+
+    @cached_property
+    def _widest(self) -> dict[Fbank, Fbank]:
+        """Cepstra that differ only in number are the first columns of the most numerous."""
+
+        def covers(wide: Fbank, static: Fbank) -> bool:
+            if not (isinstance(wide, Mfcc) and isinstance(static, Mfcc)):
+                return wide == static
+            return (
+                msgspec.structs.replace(wide, cepstra=min(static.cepstra, wide.cepstra)) == static
+            )
+
+        statics = [front_end.static for front_end in self.front_ends]
+        widest_first = sorted(statics, key=lambda static: -static.width)
+        return {one: next(wide for wide in widest_first if covers(wide, one)) for one in statics}
+
+    @cached_property
+    def _computed(self) -> list[Fbank]:
+        return list(dict.fromkeys(self._widest.values()))
 
     @cached_property
     def width(self) -> int:
-        return int(self.level_columns.stop) + sum(static.width for static in self.static_columns)
+        return int(self.level_columns.stop) + sum(static.width for static in self._computed)
 
     def analyse(self, samples: Array) -> Array:
         """A row for each frame: log energy, band levels, then each front end's static features."""
@@ -88,5 +111,5 @@ class Analyser:
         return Speech(self, frames, self.vad.detect(frames[:, column].astype(np.float32)))
 
     def _describe(self, spectra: Spectra) -> Array:
-        statics = (static.describe(spectra, self.framing) for static in self.static_columns)
+        statics = (static.describe(spectra, self.framing) for static in self._computed)
         return np.column_stack([spectra.log_energy, band_levels(spectra, self.framing), *statics])

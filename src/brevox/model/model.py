@@ -9,25 +9,31 @@ from numpy.typing import ArrayLike
 
 from brevox.audio import Source
 from brevox.backend import score_trials
+from brevox.calibration.bounds import Bounds
+from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
-from brevox.core.embeddings import Embeddings, Qualities
+from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
-from brevox.core.parallel import blocks
+from brevox.core.parallel import blocks, parallel_map
 from brevox.core.segment import Segment
 from brevox.core.stage import Settings, Stage
 from brevox.formats import model_file
+from brevox.model.comparison import Comparison
 from brevox.model.embedding import Embedded, embed_segments, embed_sources
+from brevox.model.enrolment import distinct_rows, is_same_audio, pooled_qualities
+from brevox.model.validation import Validation
 from brevox.model.verification import Verification, log_odds
 from brevox.recipe import Recipe
 
-_CALIBRATION_BLOCK = 1 << 16
+_CALIBRATION_BLOCK = 1 << 14
 
 
 class Population(Settings, frozen=True, kw_only=True):
     """The speakers that a model was trained and calibrated on."""
 
-    speakers: int
+    groups: dict[str, int]
+    """The speakers in each impostor group, such as each sex; one unnamed group without any."""
     recordings: int
     speech_hours: float
 
@@ -36,7 +42,10 @@ class Model(Stage, kw_only=True):
     name: str
     recipe: Recipe
     """With every stage fitted."""
+    bounds: Bounds
+    familiarity: Familiarity
     population: Population
+    validation: Validation
     embeddings_from: str | None = None
     """For a model without an extractor, the fingerprint in its training embeddings."""
 
@@ -66,26 +75,51 @@ class Model(Stage, kw_only=True):
         side, qualities = self.recipe.backend.prepare(embeddings), embeddings.qualities
         enrol, test = np.asarray(enrol_rows), np.asarray(test_rows)
         llrs = score_trials(side, side, enrol, test)
-        for part in blocks(len(llrs), _CALIBRATION_BLOCK):
-            sides = qualities[enrol[part]], qualities[test[part]]
-            llrs[part] = self.recipe.calibrator.transform(llrs[part], *sides)
+        familiar = self.familiarity.transform(embeddings)
+
+        def calibrate(part: slice) -> None:
+            left, right = enrol[part], test[part]
+            fitted = self.recipe.calibrator.transform(llrs[part], qualities[left], qualities[right])
+            llrs[part] = self._tempered(fitted, familiar[left] * familiar[right])
+
+        list(parallel_map(calibrate, blocks(len(llrs), _CALIBRATION_BLOCK)))
         return llrs
+
+    def compare(self, enrol: Embeddings, test: Embeddings) -> Comparison:
+        """One test embedding against the pooled embeddings of one speaker."""
+        if len(test) != 1:
+            raise InputError(f"a comparison takes one test embedding, not {len(test)}")
+        backend, centre = self.recipe.backend, self.familiarity.mean_
+        kept = enrol[distinct_rows(enrol, centre)]
+        score = backend.prepare(kept, np.zeros(len(kept), int)).pairs(backend.prepare(test))
+        qualities = pooled_qualities(kept.qualities)
+        fitted = self.recipe.calibrator.transform(score, qualities, test.qualities)
+        familiar = self.familiarity.transform(kept).min(), self.familiarity.transform(test)[0]
+        return Comparison(
+            llr=float(self._tempered(fitted, familiar[0] * familiar[1])[0]),
+            unbounded_llr=float(fitted[0]),
+            enrol=qualities,
+            test=test.qualities,
+            enrol_familiarity=float(familiar[0]),
+            test_familiarity=float(familiar[1]),
+            repeated_enrolments=len(enrol) - len(kept),
+            test_is_enrolled=bool(is_same_audio(enrol.vectors, test.vectors, centre).any()),
+        )
 
     def verify(
         self, enrol: Source | list[Source], test: Source, *, prior: float = 0.5
     ) -> Verification:
         """Compare `test` with one recording of a known speaker, or with a list of them."""
         both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
-        known, questioned = both[:-1], both[-1:]
-        backend = self.recipe.backend
-        score = backend.prepare(known, np.zeros(len(known), int)).pairs(backend.prepare(questioned))
-        pooled = Qualities(known.qualities.seconds.sum(keepdims=True))
-        llr = float(self.recipe.calibrator.transform(score, pooled, questioned.qualities)[0])
+        comparison = self.compare(both[:-1], both[-1:])
         return Verification(
-            llr=llr,
-            decision="same" if llr + log_odds(prior) > 0 else "different",
-            enrol_seconds=float(pooled.seconds[0]),
-            test_seconds=float(questioned.qualities.seconds[0]),
+            llr=comparison.llr,
+            decision="same" if comparison.llr + log_odds(prior) > 0 else "different",
+            enrol_seconds=float(comparison.enrol.seconds[0]),
+            test_seconds=float(comparison.test.seconds[0]),
             model=self.name,
             warnings=[],
         )
+
+    def _tempered(self, llrs: Array, familiarity: Array) -> Array:
+        return np.asarray(self.bounds.apply(llrs) * familiarity)

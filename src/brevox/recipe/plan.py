@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from brevox.core.stage import Count, Positive, Settings
+from brevox.core.stage import Count, Fraction, Positive, Settings
 
 Speed = Annotated[float, msgspec.Meta(ge=0.5, le=2)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
@@ -45,5 +45,8 @@ class Plan(Settings, frozen=True, kw_only=True):
     """Extractors train on pieces of about this much speech; None keeps recordings whole."""
     folds: Annotated[int, msgspec.Meta(ge=2)] = 5
     """Of speakers, for cross-validation."""
+    shrinkages: tuple[Fraction, ...] = ()
+    """For the scorer. If any are listed, cross-validation picks one, and drops a cohort
+    that does not help."""
     impostors_match: tuple[str, ...] = ("sex",)
     """Manifest columns, where present, on which impostors must agree with their targets."""

@@ -32,7 +32,7 @@ class Recipe(Stage, kw_only=True):
 
     @property
     def analyser(self) -> Analyser:
-        front_ends = [extractor.front_end for extractor in self.extractors]
+        front_ends = [one for extractor in self.extractors for one in extractor.front_ends]
         return Analyser(self.framing, self.vad, front_ends)
 
 

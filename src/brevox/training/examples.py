@@ -1,14 +1,13 @@
 """The embeddings that a back end and its calibration learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities, Rows
-from brevox.core.errors import InputError
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.extractors import IvectorExtractor
@@ -29,7 +28,8 @@ class Examples(Rows):
     embeddings: Embeddings
     """Each speed-changed voice counts as a speaker of its own."""
     people: Array
-    """The real speaker."""
+    occasions: Array
+    """The real speaker, empty if unknown, and the real session."""
     folds: Array
     groups: Array
     """The impostor group, such as the sex."""
@@ -39,17 +39,15 @@ class Examples(Rows):
     @classmethod
     def of(cls, embeddings: Embeddings, plan: Plan) -> "Examples":
         """From users' own embeddings. Without sessions, each is a recording of its own."""
-        speakers, count = embeddings.speakers, len(embeddings)
-        if speakers is None or (speakers == "").any():
-            raise InputError("training needs a speaker for every embedding, in the array 'speaker'")
+        count = len(embeddings)
+        speakers = np.full(count, "") if embeddings.speakers is None else embeddings.speakers
         sessions = embeddings.ids if embeddings.sessions is None else embeddings.sessions
-        groups = np.full(count, "")
+        groups, voices = np.full(count, ""), np.where(speakers == "", sessions, speakers)
         return cls(
-            Embeddings(
-                embeddings.vectors, embeddings.qualities, embeddings.ids, speakers, sessions
-            ),
+            replace(embeddings, speakers=speakers, sessions=sessions),
             speakers,
-            assign_folds(speakers, sessions, groups, plan.folds, plan.seed),
+            sessions,
+            assign_folds(voices, sessions, groups, plan.folds, plan.seed),
             groups,
             np.ones(count),
             np.full(count, CLEAN),
@@ -100,12 +98,19 @@ def _label(corpus: Corpus, batch: _Batch) -> Examples:
     speeds = batch.origins[:, 1]
 
     def column(name: str) -> Array:
-        return np.take([getattr(segment, name) or "" for segment in corpus.segments], rows)
+        values = np.array([getattr(segment, name) or "" for segment in corpus.segments])
+        return np.asarray(values[rows])
 
     voice = np.where(speeds == 1, "", np.strings.add("@", speeds.astype("U8")))
     ids = np.strings.add(column("id"), voice) + "#" + numbers.astype("U8")
-    people = column("speaker")
-    embeddings = Embeddings(
-        batch.vectors, batch.qualities, ids, people + voice, column("session") + voice
+    people, occasions = column("speaker"), column("session")
+    speakers = np.where(people == "", "", people + voice)
+    embeddings = Embeddings(batch.vectors, batch.qualities, ids, speakers, occasions + voice)
+    examples = Examples(
+        embeddings, people, occasions, corpus.folds[rows], corpus.groups[rows], speeds, channels
     )
-    return Examples(embeddings, people, corpus.folds[rows], corpus.groups[rows], speeds, channels)
+    # Echo and babble can pass for speech, and a degraded copy must not pass for a long version.
+    versions = np.unique(np.c_[rows, speeds], axis=0, return_inverse=True)[1].ravel()
+    seconds, clean_seconds = batch.qualities.seconds, np.zeros(len(versions))
+    np.maximum.at(clean_seconds, versions[channels == CLEAN], seconds[channels == CLEAN])
+    return examples[(channels == CLEAN) | (seconds < clean_seconds[versions])]

@@ -7,7 +7,8 @@ system, each of which meets its fold's speakers as strangers.
 """
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
 
 import msgspec
@@ -17,11 +18,11 @@ from brevox.core.arrays import Array
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.core.stage import Stage
-from brevox.extractors import BaumWelch, IvectorExtractor, TotalVariability, Ubm
+from brevox.extractors import BaumWelch, IvectorExtractor, Observation, TotalVariability, Ubm
 from brevox.features.spectral import FRAME_SECONDS
 from brevox.formats import model_file
 from brevox.recipe.plan import Plan
-from brevox.training.copies import seeded
+from brevox.training.copies import CLEAN, seeded
 from brevox.training.corpus import Corpus, Take
 from brevox.training.cuts import batches, cut_takes, pieces
 from brevox.training.workspace import fingerprint
@@ -40,18 +41,31 @@ class TrainedExtractor(Stage, kw_only=True):
 def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
     """A fitted copy of `extractor`. Every step is kept in the corpus's workspace."""
     remember = corpus.workspace.remember
+    if extractor.clean_only:
+        clean = [take for take in corpus.takes if take.channel == CLEAN]
+        corpus = replace(corpus, takes=clean, key=fingerprint(corpus.key, "clean"))
     ubm_key = fingerprint(
         corpus.key, extractor.front_end, extractor.ubm, plan.ubm_frames, plan.piece_seconds
     )
-    key = fingerprint(ubm_key, extractor.total_variability)
+    observation = extractor.observation
+    aligned_key = fingerprint(ubm_key, observation) if observation else ubm_key
+    key = fingerprint(aligned_key, extractor.total_variability)
+    sample = cache(lambda: _sample_frames(extractor, corpus, plan))
 
     def fit_ubm() -> Ubm:
         blank = msgspec.structs.replace(extractor.ubm, seed=extractor.ubm.seed + plan.seed)
-        return blank.fit(_sample_frames(extractor, corpus, plan))
+        return blank.fit(sample()[0])
 
     def train() -> TrainedExtractor:
         aligned = msgspec.structs.replace(extractor, ubm=remember(f"ubm-{ubm_key}", Ubm, fit_ubm))
-        statistics = _Statistics(aligned, corpus, plan, ubm_key)
+        if observation:
+            aligned.observation = remember(
+                f"observation-{aligned_key}",
+                Observation,
+                lambda: msgspec.structs.replace(observation).fit(aligned.ubm, *sample()),
+            )
+        sample.cache_clear()
+        statistics = _Statistics(aligned, corpus, plan, aligned_key)
         model = msgspec.structs.replace(extractor.total_variability)
         model.seed += plan.seed
         model.initialise(next(statistics.load()))
@@ -121,19 +135,23 @@ def _compact(model: TotalVariability) -> TotalVariability:
     return msgspec.structs.replace(model, loadings_=model.loadings_.astype(np.float16))
 
 
-def _sample_frames(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> Array:
+def _sample_frames(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> list[Array]:
+    """The same random frames, as each of the extractor's front ends describes them."""
     available = sum(take.speech_seconds for take in corpus.takes) / FRAME_SECONDS
     share = min(1.0, plan.ubm_frames / available)
     # Frames of one piece are alike, but reading a piece for just a few of them is wasteful.
     take_share = min(1.0, max(8 * share, 1000 / len(corpus.takes)))
     chosen = seeded(plan.seed, "ubm").random(len(corpus.takes)) < take_share
 
-    def sample(takes: list[Take]) -> Array:
-        cut = cut_takes(corpus, takes, pieces(plan.piece_seconds), plan.seed)
-        frames = np.concatenate([speech.features(extractor.front_end) for *_, speech in cut])
-        rng = seeded(plan.seed, "frames", len(frames))
-        kept: Array = frames[rng.random(len(frames)) < share / take_share]
-        return kept
+    def sample(takes: list[Take]) -> list[Array]:
+        cut = list(cut_takes(corpus, takes, pieces(plan.piece_seconds), plan.seed))
+        views = [
+            np.concatenate([speech.features(front_end) for *_, speech in cut])
+            for front_end in extractor.front_ends
+        ]
+        kept = seeded(plan.seed, "frames", len(views[0])).random(len(views[0])) < share / take_share
+        return [frames[kept] for frames in views]
 
     tasks = batches([take for take, wanted in zip(corpus.takes, chosen, strict=True) if wanted])
-    return np.concatenate(list(track(parallel_map(sample, tasks), "Sampling frames", len(tasks))))
+    samples = track(parallel_map(sample, tasks), "Sampling frames", len(tasks))
+    return [np.concatenate(parts) for parts in zip(*samples, strict=True)]

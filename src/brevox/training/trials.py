@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brevox.backend import Backend, score_trials
+from brevox.calibration.bounds import Bounds
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
@@ -13,8 +14,6 @@ from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.training.copies import OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
-
-_TRIALS_OF_EACH_KIND = 200_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class HeldOutTrials(Rows):
     is_target: Array
 
 
-def draw_trials(examples: Examples, seed: int) -> HeldOutTrials:
+def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
     """Random pairs of two sessions, within a fold, an impostor group and a speed.
 
     Copies through a shared channel meet only each other, so that the same room and microphone
@@ -34,20 +33,22 @@ def draw_trials(examples: Examples, seed: int) -> HeldOutTrials:
     rng, embeddings = seeded(seed, "trials"), examples.embeddings
     assert embeddings.speakers is not None
     assert embeddings.sessions is not None
-    shared = np.where(examples.channels > OWN_CHANNEL, examples.channels, 0)
-    cells = _codes(examples.folds, examples.groups, examples.speeds, shared)
+    cells = _cells(examples)
     speakers, sessions = _codes(embeddings.speakers), _codes(embeddings.sessions)
-    enrol, test = _pairs_within(_codes(cells, speakers), rng)
-    targets = np.c_[enrol, test][sessions[enrol] != sessions[test]]
+    enrol, test = _pairs_within(_codes(cells, speakers), rng, draws)
+    is_known = examples.people != ""
+    targets = np.c_[enrol, test][(sessions[enrol] != sessions[test]) & is_known[enrol]]
     if len(targets) == 0:
         raise InputError(
             "calibration needs speakers with two or more sessions, and no speaker has; "
             "add a second recording of some of them"
         )
-    # Impostors are drawn from the rows of the targets, or the two kinds would differ in their
-    # durations and qualities, which calibration would take for evidence.
-    rows = rng.choice(targets.ravel(), _TRIALS_OF_EACH_KIND)
-    enrol, test = (rows[side] for side in _pairs_within(cells[rows], rng))
+    # Impostors' durations must be like the targets', or calibration takes them for evidence.
+    octaves = _codes(np.round(np.log2(embeddings.qualities.seconds)), examples.channels)
+    wanted = np.bincount(octaves[targets.ravel()], minlength=octaves.max() + 1)
+    chances = (wanted / np.bincount(octaves, is_known).clip(1))[octaves] * is_known
+    rows = rng.choice(len(chances), draws, p=chances / chances.sum())
+    enrol, test = (rows[side] for side in _pairs_within(cells[rows], rng, draws))
     impostors = np.c_[enrol, test][speakers[enrol] != speakers[test]]
     if len(impostors) == 0:
         raise InputError(
@@ -59,13 +60,27 @@ def draw_trials(examples: Examples, seed: int) -> HeldOutTrials:
     return HeldOutTrials(enrol, test, speakers[enrol] == speakers[test])
 
 
+def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
+    def distinct_pairs(labels: Array, pairs: HeldOutTrials) -> int:
+        codes = _codes(labels)
+        return len(np.unique(np.sort(np.c_[codes[pairs.enrol], codes[pairs.test]]), axis=0))
+
+    return Bounds.of(
+        session_pairs=distinct_pairs(examples.occasions, trials[trials.is_target]),
+        impostor_pairs=distinct_pairs(examples.people, trials[~trials.is_target]),
+    )
+
+
 def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials) -> Array:
     scores, trial_folds = np.empty(len(trials)), examples.folds[trials.enrol]
 
     def score_fold(fold: int) -> None:
         unseen, wanted = examples.folds == fold, trial_folds == fold
         fitted = copy.deepcopy(backend).fit(examples.embeddings[~unseen])
-        side, place = fitted.prepare(examples.embeddings[unseen]), np.cumsum(unseen) - 1
+        # In order of cell, the trials crowd into few tiles of the score matrix.
+        rows = np.flatnonzero(unseen)[np.argsort(_cells(examples)[unseen], kind="stable")]
+        side, place = fitted.prepare(examples.embeddings[rows]), np.zeros(len(examples), int)
+        place[rows] = np.arange(len(rows))
         scores[wanted] = score_trials(
             side, side, place[trials.enrol[wanted]], place[trials.test[wanted]]
         )
@@ -73,6 +88,11 @@ def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials)
     folds = np.unique(trial_folds).tolist()
     list(track(parallel_map(score_fold, folds), "Scoring held-out speakers", len(folds)))
     return scores
+
+
+def _cells(examples: Examples) -> Array:
+    shared = np.where(examples.channels > OWN_CHANNEL, examples.channels, 0)
+    return _codes(examples.folds, examples.groups, examples.speeds, shared)
 
 
 def _codes(*columns: Array) -> Array:
@@ -84,9 +104,9 @@ def _codes(*columns: Array) -> Array:
     return codes
 
 
-def _pairs_within(labels: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _pairs_within(labels: Array, rng: np.random.Generator, draws: int) -> tuple[Array, Array]:
     """Random positions, each with a random partner of the same label."""
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    first = rng.integers(len(labels), size=_TRIALS_OF_EACH_KIND)
+    first = rng.integers(len(labels), size=draws)
     label = labels[first]
     return first, order[(np.cumsum(sizes) - sizes)[label] + rng.integers(sizes[label])]

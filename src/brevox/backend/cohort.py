@@ -1,0 +1,59 @@
+"""Adaptive score normalisation against stored impostors."""
+
+from typing import Self
+
+import numpy as np
+
+from brevox.backend.base import Side
+from brevox.backend.combined import Standardised
+from brevox.backend.inputs import label_codes
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings, Qualities
+from brevox.core.parallel import blocks, parallel_map
+from brevox.core.stage import UNFITTED, Count, Fraction, Positive, Stage
+
+_BLOCK_ROWS = 2048
+_LEAST_NEAREST = 5
+
+
+class Cohort(Stage, kw_only=True):
+    """Each side of a trial is measured against the members that resemble it most."""
+
+    size: Count = 1000
+    nearest_share: Fraction = 0.08
+    min_seconds: Positive = 5.0
+    """Shorter segments become members only if there are too few others."""
+
+    vectors_: Array = UNFITTED
+    qualities_: Qualities | None = None
+
+    def fit(self, embeddings: Embeddings) -> Self:
+        """Take random training segments, from as many speakers as possible."""
+        shuffled = np.random.default_rng(0).permutation(len(embeddings))
+        is_short = embeddings.qualities.seconds[shuffled] < self.min_seconds
+        labels = embeddings.ids if embeddings.speakers is None else embeddings.speakers
+        speakers = label_codes(labels, "speakers", len(embeddings))[shuffled]
+        order = np.lexsort([is_short, speakers])
+        turn = np.empty(len(order), int)
+        turn[order] = np.arange(len(order)) - np.searchsorted(speakers[order], speakers[order])
+        members = embeddings[shuffled[np.lexsort([turn, is_short])[: self.size]]]
+        self.vectors_, self.qualities_ = members.vectors.astype(np.float32), members.qualities
+        return self
+
+    @property
+    def members(self) -> Embeddings:
+        self.check_fitted()
+        assert self.qualities_ is not None
+        return Embeddings(self.vectors_, self.qualities_, np.arange(len(self.vectors_)))
+
+    def standardise(self, side: Side, members: Side) -> Standardised:
+        """`members` is this cohort, prepared as `side` was."""
+        nearest = max(_LEAST_NEAREST, round(self.nearest_share * len(members)))
+        skipped = max(0, len(members) - nearest)
+
+        def moments(part: slice) -> Array:
+            top = np.partition(side[part].matrix(members), skipped, axis=1)[:, skipped:]
+            return np.array([top.mean(axis=1), top.std(axis=1) + 1e-9])
+
+        means, deviations = np.hstack(list(parallel_map(moments, blocks(len(side), _BLOCK_ROWS))))
+        return Standardised(side, means, deviations)

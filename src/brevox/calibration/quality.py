@@ -1,0 +1,124 @@
+"""Calibration whose scale and offset follow both sides' duration, bandwidth and SNR.
+
+    z = β · φ + (α · φ) s        φ: terms of the two sides' qualities, the same either way round
+    llr = z + γ₀ softplus(z₀ − z) − γ₁ softplus(z − z₁)
+
+The second line flattens the tails. Some speakers change so much between recordings, and some
+strangers are so alike, that an extreme score is weaker evidence than a straight line makes it.
+"""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from brevox.backend.conditions import Conditions
+from brevox.backend.inputs import speech_seconds
+from brevox.calibration.base import Calibrator, Trials
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Qualities
+from brevox.core.stage import UNFITTED, Positive
+
+_START_BENDS = (0.3, -1.0, 0.3, 3.0)
+_BEND_LIMITS = [(0, 0.85), (-6, 0), (0, 0.85), (0, 8)]
+_LEAST_SCALE_SHARE = 0.1
+
+
+class QualityAware(Calibrator, tag="quality", kw_only=True):
+    """`coefficients_` hold β, then α."""
+
+    ridge: Annotated[float, msgspec.Meta(ge=0)] = 1e-5
+    conditions_: Conditions | None = None
+    bends_: Array = UNFITTED
+    """γ₀, z₀, γ₁, z₁"""
+    least_scale_: Positive = 1e-9
+    """Keeps the LLR rising with the score for qualities that training hardly had."""
+
+    def _learn(self, trials: Trials) -> None:
+        from scipy.optimize import minimize
+
+        self.conditions_ = Conditions.of(
+            Qualities.concatenate(_both(trials.enrol, trials.test, len(trials.scores)))
+        )
+        super()._learn(trials)
+        # Then all parameters together, in whitened coordinates where few steps suffice.
+        shares, sign = trials.shares(self.prior), np.where(trials.is_target, 1.0, -1.0)
+        design = np.c_[np.ones(len(shares)), self._terms(trials.scores, trials.enrol, trials.test)]
+        penalty = self.ridge * (shares @ design**2 - (shares @ design) ** 2).clip(0)
+        variances, axes = np.linalg.eigh((design.T * shares) @ design + np.diag(penalty))
+        basis = axes / np.sqrt(np.maximum(variances, 1e-9 * variances.max()))
+        start, offset = self.coefficients_, np.log(self.prior / (1 - self.prior))
+
+        def cost(parameters: Array) -> tuple[float, Array]:
+            coefficients = start + basis @ parameters[4:]
+            llrs, slope, by_bend = _bend_with_slopes(design @ coefficients, parameters[:4])
+            losses = _softplus(-sign * (llrs + offset))
+            pull = -sign * shares * -np.expm1(-losses)
+            gradient = (pull * slope) @ design + penalty * coefficients
+            value = shares @ losses + penalty @ coefficients**2 / 2
+            return 100 * value, 100 * np.r_[by_bend @ pull, gradient @ basis]
+
+        found = minimize(
+            cost,
+            np.r_[_START_BENDS, np.zeros(len(start))],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[*_BEND_LIMITS, *[(None, None)] * len(start)],
+            options={"maxiter": 60, "ftol": 1e-6},
+        ).x
+        self.bends_, self.coefficients_ = found[:4], start + basis @ found[4:]
+        scales = self._offsets_and_scales(trials.enrol, trials.test, len(shares))[1]
+        self.least_scale_ = max(1e-9, _LEAST_SCALE_SHARE * float(np.median(scales)))
+
+    def _llrs(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
+        offsets, scales = self._offsets_and_scales(enrol, test, len(scores))
+        return _bend(offsets + np.maximum(scales, self.least_scale_) * scores, self.bends_)
+
+    def _offsets_and_scales(
+        self, enrol: Qualities | None, test: Qualities | None, count: int
+    ) -> Array:
+        return np.asarray(self.coefficients_.reshape(2, -1) @ self._phi(enrol, test, count))
+
+    def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
+        phi = self._phi(enrol, test, len(scores))
+        return np.vstack([phi[1:], phi * scores]).T
+
+    def _phi(self, enrol: Qualities | None, test: Qualities | None, count: int) -> Array:
+        """(terms, trials): a symmetric polynomial of second degree in the sides' qualities."""
+        conditions = self.conditions_
+        assert conditions is not None
+        middle = np.log(conditions.shortest_seconds * conditions.longest_seconds) / 2
+        e, t = (
+            [conditions.log_seconds(side) - middle, *conditions.channel(side)]
+            for side in _both(enrol, test, count)
+        )
+        phi = [np.ones(count)]
+        for i in range(len(e)):
+            phi.append(e[i] + t[i])
+            for j in range(i + 1):
+                phi += [e[i] * e[j] + t[i] * t[j], e[i] * t[j] + t[i] * e[j]]
+        return np.array(phi)
+
+
+def _both(enrol: Qualities | None, test: Qualities | None, count: int) -> list[Qualities]:
+    for side in (enrol, test):
+        speech_seconds(side, count, "quality-aware calibration")
+    return [side for side in (enrol, test) if side is not None]
+
+
+def _softplus(values: Array) -> Array:
+    return np.asarray(np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values))))
+
+
+def _bend(z: Array, bends: Array) -> Array:
+    low_share, low, high_share, high = bends
+    return np.asarray(z + low_share * _softplus(low - z) - high_share * _softplus(z - high))
+
+
+def _bend_with_slopes(z: Array, bends: Array) -> tuple[Array, Array, Array]:
+    """`_bend`, and its derivatives by z and by each of the four bends."""
+    low_share, low, high_share, high = bends
+    below, above = _softplus(low - z), _softplus(z - high)
+    by_low, by_high = low_share * -np.expm1(-below), high_share * -np.expm1(-above)
+    llrs = z + low_share * below - high_share * above
+    return llrs, 1 - by_low - by_high, np.array([below, by_low, -above, by_high])

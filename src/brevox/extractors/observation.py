@@ -1,0 +1,65 @@
+"""Statistics of other features than those that align the frames.
+
+A few mean-normalised cepstra sort frames by their sound, much the same for any speaker or
+channel. Richer features then describe how this speaker makes each sound, under a full
+covariance, which costs nothing per frame because it never takes part in the alignment.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from brevox.core.arrays import Array, as_rows
+from brevox.core.stage import UNFITTED, Stage
+from brevox.extractors.ubm import BaumWelch, Ubm
+from brevox.features import FrontEnd
+
+_DIAGONAL_SHARE = 0.05
+_LEAST_POSTERIOR = 0.01
+
+
+class Observation(Stage, kw_only=True):
+    front_end: FrontEnd = msgspec.field(default_factory=FrontEnd)
+
+    means_: Array = UNFITTED
+    """(components, dim)"""
+    whiteners_: Array = UNFITTED
+    """(components, dim, dim): centred rows times these have unit covariance."""
+
+    def fit(self, ubm: Ubm, aligned: Array, observed: Array) -> Self:
+        """Learn from two descriptions of the same frames."""
+        posteriors = np.concatenate([part for _, part in ubm.posteriors(aligned)])
+        observed = as_rows(observed, "frames", dtype=np.float32)
+        overall = np.diag(observed.var(axis=0, dtype=np.float64) + 1e-8)
+        means, whiteners = [], []
+        for weights in np.ascontiguousarray(posteriors.T):
+            near = np.flatnonzero(weights >= min(_LEAST_POSTERIOR, weights.max()))
+            count = weights[near].sum(dtype=np.float64)
+            means.append(weights[near] @ observed[near] / count)
+            scaled = (observed[near] - means[-1]) * np.sqrt(weights[near, None])
+            # One imaginary frame of the overall spread keeps a rare component invertible.
+            covariance = (scaled.T @ scaled + overall) / (count + 1)
+            covariance += _DIAGONAL_SHARE * (np.diag(covariance.diagonal()) - covariance)
+            whiteners.append(np.linalg.inv(np.linalg.cholesky(covariance)).T)
+        self.means_, self.whiteners_ = np.array(means, np.float32), np.array(whiteners, np.float16)
+        return self
+
+    def transform(self, ubm: Ubm, aligned: Sequence[Array], observed: Sequence[Array]) -> BaumWelch:
+        self.check_fitted()
+        counts = np.zeros((len(aligned), len(self.means_)), np.float32)
+        sums = np.zeros((len(aligned), *self.means_.shape), np.float32)
+        for row, (frames, described) in enumerate(zip(aligned, observed, strict=True)):
+            for block, posteriors in ubm.posteriors(frames):
+                counts[row] += posteriors.sum(axis=0)
+                sums[row] += posteriors.T @ described[block]
+        sums -= counts[:, :, None] * self.means_
+        whitened = np.empty_like(sums)
+        np.matmul(sums.swapaxes(0, 1), self._whiteners, out=whitened.swapaxes(0, 1))
+        return BaumWelch(counts, whitened.reshape(len(counts), -1))
+
+    @cached_property
+    def _whiteners(self) -> Array:
+        return self.whiteners_.astype(np.float32)

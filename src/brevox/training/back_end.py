@@ -1,0 +1,120 @@
+"""Fitting the back end, and calibrating it on speakers that it has not seen."""
+
+import logging
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from brevox.backend import Backend, Cohort, Joint, Plda, is_long_version
+from brevox.calibration.bounds import Bounds
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Qualities
+from brevox.core.errors import InputError
+from brevox.metrics import cllr, evaluate
+from brevox.model.validation import Validation
+from brevox.recipe import Recipe
+from brevox.training.copies import seeded
+from brevox.training.examples import Examples
+from brevox.training.trials import HeldOutTrials, draw_trials, held_out_scores, supported_bounds
+
+log = logging.getLogger(__name__)
+
+_CALIBRATION_DRAWS, _SEARCH_DRAWS = 300_000, 60_000
+_SEARCH_ROWS = 16_000
+_VALIDATION_TRIALS_OF_EACH_KIND = 25_000
+# Among settings that are this close to the best, the one nearest to cosine scoring wins.
+_NEGLIGIBLE_CLLR_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    trials: HeldOutTrials
+    llrs: Array
+
+
+def fit_back_end(examples: Examples, recipe: Recipe) -> tuple[Bounds, Validation]:
+    """Fit the recipe's back end and calibrator in place."""
+    scorer, seed = recipe.backend.scorer, recipe.training.seed
+    if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
+        scorer.widths = tuple(one.total_variability.rank for one in recipe.extractors)
+    _search(examples, recipe)
+    held_out = calibrate_held_out(examples, recipe, _CALIBRATION_DRAWS)
+    recipe.backend.fit(examples.embeddings)
+    bounds = supported_bounds(examples, held_out.trials)
+    llrs = bounds.apply(held_out.llrs)
+    metrics = evaluate(llrs, held_out.trials.is_target)
+    log.info("Held-out speakers: EER %.2f %%, Cllr %.3f", 100 * metrics.eer, metrics.cllr)
+    if metrics.eer >= 0.5:
+        raise InputError("the model cannot tell held-out speakers apart; check the speaker labels")
+    return bounds, _validation(examples, held_out.trials, llrs, seed)
+
+
+def calibrate_held_out(examples: Examples, recipe: Recipe, draws: int) -> HeldOut:
+    trials = draw_trials(examples, recipe.training.seed, draws)
+    scores, qualities = (
+        held_out_scores(recipe.backend, examples, trials),
+        examples.embeddings.qualities,
+    )
+    sides = qualities[trials.enrol], qualities[trials.test]
+    recipe.calibrator.fit(scores, trials.is_target, *sides)
+    return HeldOut(trials, recipe.calibrator.transform(scores, *sides))
+
+
+def _search(examples: Examples, recipe: Recipe) -> None:
+    """Choose the shrinkage, and then whether the cohort earns its place."""
+    backend, sample = recipe.backend, _sample_cuts(examples, recipe.training.seed)
+    if not (recipe.training.shrinkages and isinstance(backend.scorer, Joint | Plda)):
+        return
+
+    def cost(shrinkage: float, cohort: Cohort | None) -> float:
+        scorer = msgspec.structs.replace(backend.scorer, shrinkage=shrinkage)
+        candidate = Backend(transforms=backend.transforms, scorer=scorer, cohort=cohort)
+        trial = msgspec.structs.replace(recipe, backend=candidate)
+        held_out = calibrate_held_out(sample, trial, _SEARCH_DRAWS)
+        found = cllr(held_out.llrs, held_out.trials.is_target)
+        log.info("Shrinkage %g%s: Cllr %.4f", shrinkage, " with cohort" if cohort else "", found)
+        return found
+
+    costs = {shrinkage: cost(shrinkage, None) for shrinkage in recipe.training.shrinkages}
+    good_enough = (1 + _NEGLIGIBLE_CLLR_SHARE) * min(costs.values())
+    chosen = backend.scorer.shrinkage = max(s for s, found in costs.items() if found <= good_enough)
+    if backend.cohort and cost(chosen, backend.cohort) > costs[chosen]:
+        backend.cohort = None
+
+
+def _sample_cuts(examples: Examples, seed: int) -> Examples:
+    """Fewer rows for the search: every long version, and a random share of the cuts."""
+    embeddings = examples.embeddings
+    assert embeddings.sessions is not None
+    kept = seeded(seed, "search").random(len(examples)) < _SEARCH_ROWS / len(examples)
+    seconds = embeddings.qualities.seconds
+    return examples[
+        kept | is_long_version(embeddings.sessions, seconds, speakers=embeddings.speakers)
+    ]
+
+
+def _validation(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: int) -> Validation:
+    shuffled = seeded(seed, "validation").permutation(len(trials))
+    is_target = trials.is_target[shuffled]
+    kept = np.concatenate(
+        [shuffled[kind][:_VALIDATION_TRIALS_OF_EACH_KIND] for kind in (is_target, ~is_target)]
+    )
+    trials = trials[kept]
+    columns = examples.embeddings.qualities.columns().items()
+    qualities = Qualities(**{name: np.clip(v, -6e4, 6e4).astype(np.float16) for name, v in columns})
+    people, groups = _numbers(examples.people), _numbers(examples.groups)
+    return Validation(
+        llrs[kept].astype(np.float16),
+        trials.is_target,
+        qualities[trials.enrol],
+        qualities[trials.test],
+        people[trials.enrol],
+        people[trials.test],
+        groups[trials.enrol],
+    )
+
+
+def _numbers(labels: Array) -> Array:
+    codes = np.unique(labels, return_inverse=True)[1]
+    return codes.astype(np.min_scalar_type(codes.max()))

@@ -30,7 +30,8 @@ def command(data: Path, trial_list: Path, output: Path, model: str) -> None:
                 f"{data} does not come from this model's extractor; embed the audio with this "
                 "model, or train a model on embeddings like these"
             )
-        write_scores(output, trials, loaded.score(items, *trials.rows(items.ids)))
+        parties = loaded.prepare(items)
+        write_scores(output, trials, loaded.score(parties, parties, *trials.rows(items.ids)))
         return
     ids = np.array([segment.id for segment in items])
     enrol, test = trials.rows(ids)
@@ -41,7 +42,8 @@ def command(data: Path, trial_list: Path, output: Path, model: str) -> None:
     usable, place = embedded[enrol] & embedded[test], np.cumsum(embedded) - 1
     outcome = "nothing was written"
     if done.embeddings is not None and usable.any():
-        llrs = loaded.score(done.embeddings, place[enrol[usable]], place[test[usable]])
+        parties = loaded.prepare(done.embeddings)
+        llrs = loaded.score(parties, parties, place[enrol[usable]], place[test[usable]])
         write_scores(output, Trials(trials.enrol.filter(usable), trials.test.filter(usable)), llrs)
         outcome = f"{output} lacks their {np.count_nonzero(~usable)} trials"
     end_with_refusals(done.refusals, outcome)

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 )
 @where_option
 @click.option("--seed", type=click.IntRange(0), help="In place of the recipe's seed.")
+@click.option("--source", metavar="TEXT", help="Where the speech comes from, for reports.")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep finished steps here for later runs.")
 def command(
     data: Path,
@@ -43,6 +44,7 @@ def command(
     recipe: str,
     where: dict[str, str],
     seed: int | None,
+    source: str | None,
     cache: Path | None,
 ) -> None:
     """Train a model on DATA: speaker folders, a manifest, or embeddings.
@@ -51,8 +53,10 @@ def command(
     """
     check_output(output, data, recipe)
     chosen, items = read_recipe(recipe), read_data(data, where)
-    if seed is not None:
-        chosen.training = msgspec.structs.replace(chosen.training, seed=seed)
+    given = {
+        name: value for name, value in [("seed", seed), ("source", source)] if value is not None
+    }
+    chosen.training = msgspec.structs.replace(chosen.training, **given)
     own_cache = output.with_name(f"{output.name}.brevox-steps")
     try:
         model = train(items, chosen, name=output.stem, cache=cache or own_cache)

@@ -9,43 +9,30 @@ from numpy.typing import ArrayLike
 
 from brevox.audio import Source
 from brevox.backend import score_trials
-from brevox.calibration.bounds import Bounds
-from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.parallel import blocks, parallel_map
 from brevox.core.segment import Segment
-from brevox.core.stage import Settings, Stage
+from brevox.core.stage import Stage
 from brevox.formats import model_file
 from brevox.model.comparison import Comparison
 from brevox.model.embedding import Embedded, embed_segments, embed_sources
-from brevox.model.enrolment import distinct_rows, is_same_audio, pooled_qualities
-from brevox.model.validation import Validation
-from brevox.model.verification import Verification, log_odds
+from brevox.model.parties import Parties, is_same_audio, prepare_parties
+from brevox.model.support import Support
+from brevox.model.verification import Policy, Verification, decide
 from brevox.recipe import Recipe
 
-_CALIBRATION_BLOCK = 1 << 14
-
-
-class Population(Settings, frozen=True, kw_only=True):
-    """The speakers that a model was trained and calibrated on."""
-
-    groups: dict[str, int]
-    """The speakers in each impostor group, such as each sex; one unnamed group without any."""
-    recordings: int
-    speech_hours: float
+_CALIBRATION_BLOCK = 1 << 13
 
 
 class Model(Stage, kw_only=True):
     name: str
     recipe: Recipe
     """With every stage fitted."""
-    bounds: Bounds
-    familiarity: Familiarity
-    population: Population
-    validation: Validation
+    support: Support | None = None
+    """None until the model is calibrated."""
     embeddings_from: str | None = None
     """For a model without an extractor, the fingerprint in its training embeddings."""
 
@@ -70,56 +57,70 @@ class Model(Stage, kw_only=True):
     def embed_segments(self, segments: Sequence[Segment]) -> Embedded:
         return embed_segments(self.recipe, segments)
 
-    def score(self, embeddings: Embeddings, enrol_rows: ArrayLike, test_rows: ArrayLike) -> Array:
-        """The LLR of row `enrol_rows[i]` against row `test_rows[i]`, for each trial i."""
-        side, qualities = self.recipe.backend.prepare(embeddings), embeddings.qualities
-        enrol, test = np.asarray(enrol_rows), np.asarray(test_rows)
-        llrs = score_trials(side, side, enrol, test)
-        familiar = self.familiarity.transform(embeddings)
+    def prepare(
+        self, embeddings: Embeddings, members: Sequence[ArrayLike] | None = None
+    ) -> Parties:
+        """One party for each row, or for each list of rows in `members`, which are pooled."""
+        familiarity = self.support.familiarity if self.support else None
+        return prepare_parties(self.recipe.backend, familiarity, embeddings, members)
+
+    def score(
+        self, enrol: Parties, test: Parties, enrol_rows: ArrayLike, test_rows: ArrayLike
+    ) -> Array:
+        """The LLR of `enrol_rows[i]` against `test_rows[i]` for each trial i.
+
+        A model that is not calibrated gives its back end's raw scores.
+        """
+        left, right = np.asarray(enrol_rows), np.asarray(test_rows)
+        scores, support = score_trials(enrol.side, test.side, left, right), self.support
+        if support is None:
+            return scores
 
         def calibrate(part: slice) -> None:
-            left, right = enrol[part], test[part]
-            fitted = self.recipe.calibrator.transform(llrs[part], qualities[left], qualities[right])
-            llrs[part] = self._tempered(fitted, familiar[left] * familiar[right])
+            i, j = left[part], right[part]
+            llrs = self.recipe.calibrator.transform(
+                scores[part], enrol.qualities[i], test.qualities[j]
+            )
+            scores[part] = support.temper(llrs, enrol.familiarity[i] * test.familiarity[j])
 
-        list(parallel_map(calibrate, blocks(len(llrs), _CALIBRATION_BLOCK)))
-        return llrs
+        list(parallel_map(calibrate, blocks(len(scores), _CALIBRATION_BLOCK)))
+        return scores
 
     def compare(self, enrol: Embeddings, test: Embeddings) -> Comparison:
         """One test embedding against the pooled embeddings of one speaker."""
-        if len(test) != 1:
-            raise InputError(f"a comparison takes one test embedding, not {len(test)}")
-        backend, centre = self.recipe.backend, self.familiarity.mean_
-        kept = enrol[distinct_rows(enrol, centre)]
-        score = backend.prepare(kept, np.zeros(len(kept), int)).pairs(backend.prepare(test))
-        qualities = pooled_qualities(kept.qualities)
-        fitted = self.recipe.calibrator.transform(score, qualities, test.qualities)
-        familiar = self.familiarity.transform(kept).min(), self.familiarity.transform(test)[0]
+        support = self.require_support()
+        if len(enrol) == 0 or len(test) != 1:
+            raise InputError("a comparison takes at least one enrolment, and one test")
+        known, questioned = self.prepare(enrol, [np.arange(len(enrol))]), self.prepare(test)
+        score = known.side.pairs(questioned.side)
+        llr = self.recipe.calibrator.transform(score, known.qualities, questioned.qualities)
+        repeats = is_same_audio(enrol.vectors, test.vectors, support.familiarity.mean_)
         return Comparison(
-            llr=float(self._tempered(fitted, familiar[0] * familiar[1])[0]),
-            unbounded_llr=float(fitted[0]),
-            enrol=qualities,
-            test=test.qualities,
-            enrol_familiarity=float(familiar[0]),
-            test_familiarity=float(familiar[1]),
-            repeated_enrolments=len(enrol) - len(kept),
-            test_is_enrolled=bool(is_same_audio(enrol.vectors, test.vectors, centre).any()),
+            llr=support.temper(llr, known.familiarity * questioned.familiarity).item(),
+            unbounded_llr=llr.item(),
+            enrol=known.qualities,
+            test=questioned.qualities,
+            enrol_familiarity=known.familiarity.item(),
+            test_familiarity=questioned.familiarity.item(),
+            repeated_enrolments=len(enrol) - known.recordings.item(),
+            test_is_enrolled=bool(repeats.any()),
         )
 
     def verify(
-        self, enrol: Source | list[Source], test: Source, *, prior: float = 0.5
+        self,
+        enrol: Source | list[Source],
+        test: Source,
+        *,
+        prior: float = 0.5,
+        max_error: float = 0.01,
+        max_false_accept: float | None = None,
     ) -> Verification:
         """Compare `test` with one recording of a known speaker, or with a list of them."""
+        policy = Policy(prior, max_error, max_false_accept)
         both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
-        comparison = self.compare(both[:-1], both[-1:])
-        return Verification(
-            llr=comparison.llr,
-            decision="same" if comparison.llr + log_odds(prior) > 0 else "different",
-            enrol_seconds=float(comparison.enrol.seconds[0]),
-            test_seconds=float(comparison.test.seconds[0]),
-            model=self.name,
-            warnings=[],
-        )
+        return decide(self.compare(both[:-1], both[-1:]), self.require_support(), policy, self.name)
 
-    def _tempered(self, llrs: Array, familiarity: Array) -> Array:
-        return np.asarray(self.bounds.apply(llrs) * familiarity)
+    def require_support(self) -> Support:
+        if self.support is None:
+            raise InputError(f"the model {self.name} is not calibrated; run `brevox calibrate`")
+        return self.support

@@ -36,6 +36,8 @@ class Cuts(Settings, frozen=True, kw_only=True):
 
 
 class Plan(Settings, frozen=True, kw_only=True):
+    source: str = ""
+    """Where the speech comes from, with its credit, for the model to carry into reports."""
     seed: Natural = 0
     copies: Copies = msgspec.field(default_factory=Copies)
     cuts: Cuts = msgspec.field(default_factory=Cuts)

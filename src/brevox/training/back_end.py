@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 
 from brevox.backend import Backend, Cohort, Joint, Plda, is_long_version
-from brevox.calibration.bounds import Bounds
+from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.metrics import cllr, evaluate
-from brevox.model.validation import Validation
+from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
 from brevox.training.copies import seeded
 from brevox.training.examples import Examples
@@ -33,7 +33,7 @@ class HeldOut:
     llrs: Array
 
 
-def fit_back_end(examples: Examples, recipe: Recipe) -> tuple[Bounds, Validation]:
+def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     """Fit the recipe's back end and calibrator in place."""
     scorer, seed = recipe.backend.scorer, recipe.training.seed
     if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
@@ -47,7 +47,12 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> tuple[Bounds, Validation
     log.info("Held-out speakers: EER %.2f %%, Cllr %.3f", 100 * metrics.eer, metrics.cllr)
     if metrics.eer >= 0.5:
         raise InputError("the model cannot tell held-out speakers apart; check the speaker labels")
-    return bounds, _validation(examples, held_out.trials, llrs, seed)
+    return Support(
+        bounds=bounds,
+        familiarity=Familiarity().fit(examples.embeddings),
+        population=_population(examples, recipe.training.source),
+        validation=_validation(examples, held_out.trials, llrs, seed),
+    )
 
 
 def calibrate_held_out(examples: Examples, recipe: Recipe, draws: int) -> HeldOut:
@@ -118,3 +123,18 @@ def _validation(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: in
 def _numbers(labels: Array) -> Array:
     codes = np.unique(labels, return_inverse=True)[1]
     return codes.astype(np.min_scalar_type(codes.max()))
+
+
+def _population(examples: Examples, description: str) -> Population:
+    real = examples[examples.speeds == 1]
+    seconds = real.embeddings.qualities.seconds
+    whole = is_long_version(real.occasions, seconds, speakers=real.people)
+    return Population(
+        groups={
+            str(group): len(set(examples.people[examples.groups == group]) - {""})
+            for group in np.unique(examples.groups)
+        },
+        recordings=int(whole.sum()),
+        speech_hours=round(float(seconds[whole].sum()) / 3600, 2),
+        description=description,
+    )

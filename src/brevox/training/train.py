@@ -7,16 +7,12 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-import numpy as np
-
-from brevox.backend import is_long_version
-from brevox.calibration.familiarity import Familiarity
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
 from brevox.formats.data import read_data
-from brevox.model import Model, Population
+from brevox.model import Model
 from brevox.recipe import Recipe, read_recipe
 from brevox.training.back_end import fit_back_end
 from brevox.training.corpus import analyse_corpus
@@ -46,15 +42,7 @@ def train(
         with ExitStack() as stack:
             folder = cache or stack.enter_context(tempfile.TemporaryDirectory(prefix="brevox-"))
             examples = _train_extractors(items, fitted, Workspace(folder))
-    bounds, validation = fit_back_end(examples, fitted)
-    return Model(
-        name=name,
-        recipe=fitted,
-        bounds=bounds,
-        familiarity=Familiarity().fit(examples.embeddings),
-        population=_population(examples),
-        validation=validation,
-    )
+    return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
 
 
 def _train_extractors(
@@ -78,17 +66,3 @@ def _check_speakers(speakers: Sequence[str | None]) -> None:
         )
     if unlabelled := sum(not speaker for speaker in speakers):
         log.warning("%d items have no speaker, so they train only what needs none", unlabelled)
-
-
-def _population(examples: Examples) -> Population:
-    real = examples[examples.speeds == 1]
-    seconds = real.embeddings.qualities.seconds
-    whole = is_long_version(real.occasions, seconds, speakers=real.people)
-    return Population(
-        groups={
-            str(group): len(set(examples.people[examples.groups == group]) - {""})
-            for group in np.unique(examples.groups)
-        },
-        recordings=int(whole.sum()),
-        speech_hours=round(float(seconds[whole].sum()) / 3600, 2),
-    )

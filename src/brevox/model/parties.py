@@ -1,0 +1,82 @@
+"""The parties to trials: single segments, or several recordings of one speaker pooled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brevox.backend import Backend, Side
+from brevox.backend.transforms import unit_length
+from brevox.calibration.familiarity import Familiarity
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings, Qualities
+
+# Copies and re-encodings of a recording lie above this cosine.
+_SAME_AUDIO_COSINE = 0.9
+
+
+@dataclass(frozen=True)
+class Parties:
+    """Prepared once for any number of trials, with one row for each party."""
+
+    side: Side
+    qualities: Qualities
+    familiarity: Array
+    recordings: Array
+    """How many were pooled, not counting repeats of the same audio."""
+
+
+def prepare_parties(
+    backend: Backend,
+    familiarity: Familiarity | None,
+    embeddings: Embeddings,
+    members: Sequence[ArrayLike] | None,
+) -> Parties:
+    """`members` lists each party's rows; without it, each row is a party."""
+    weights = familiarity.transform(embeddings) if familiarity else np.ones(len(embeddings))
+    if members is None:
+        ones = np.ones(len(weights), int)
+        return Parties(backend.prepare(embeddings), embeddings.qualities, weights, ones)
+    kept = [np.asarray(rows) for rows in members]
+    if familiarity:
+        kept = [rows[_distinct(embeddings[rows], familiarity.mean_)] for rows in kept]
+    sizes, rows = np.array([len(rows) for rows in kept]), np.concatenate(kept)
+    groups, pooled = np.repeat(np.arange(len(kept)), sizes), embeddings[rows]
+    return Parties(
+        backend.prepare(pooled, groups),
+        _pooled_qualities(pooled.qualities, groups),
+        np.minimum.reduceat(weights[rows], np.cumsum(sizes) - sizes),
+        sizes,
+    )
+
+
+def is_same_audio(first: Array, second: Array, centre: Array) -> Array:
+    """(n, m) flags for two sets of vectors, compared about the training mean `centre`."""
+    cosines = unit_length(first - centre) @ unit_length(second - centre).T
+    return np.asarray(cosines > _SAME_AUDIO_COSINE)
+
+
+def _distinct(embeddings: Embeddings, centre: Array) -> Array:
+    """Of each set of rows that hold the same audio, the one with most speech.
+
+    Pooling takes recordings as independent, so a repeat would count its evidence twice.
+    The result does not depend on the rows' order.
+    """
+    vectors = embeddings.vectors
+    repeats = is_same_audio(vectors, vectors, centre)
+    kept: list[int] = []
+    for row in np.lexsort([*vectors.T[:4], -embeddings.qualities.seconds]).tolist():
+        if not repeats[row, kept].any():
+            kept.append(row)
+    return np.array(kept)
+
+
+def _pooled_qualities(qualities: Qualities, groups: Array) -> Qualities:
+    """All of each group's speech, with each channel quality averaged over it."""
+    seconds = np.bincount(groups, qualities.seconds)
+    means = {
+        name: np.bincount(groups, column * qualities.seconds) / seconds
+        for name, column in qualities.columns().items()
+    }
+    return Qualities(**means | {"seconds": seconds})

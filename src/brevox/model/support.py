@@ -1,0 +1,52 @@
+"""What a calibrated model knows about how far its LLRs can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brevox.calibration.bounds import Bounds
+from brevox.calibration.familiarity import Familiarity
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Qualities, Rows
+from brevox.core.stage import Settings, Stage
+
+
+class Population(Settings, frozen=True, kw_only=True):
+    """The speakers that a model was calibrated on."""
+
+    groups: dict[str, int]
+    """The speakers in each impostor group, such as each sex; one unnamed group without any."""
+    recordings: int
+    speech_hours: float
+    description: str = ""
+    """Where the speech came from, with its credit."""
+
+
+@dataclass(frozen=True)
+class Validation(Rows):
+    """A sample of the held-out trials, in narrow number types.
+
+    Extractors and back ends that never saw these speakers scored them. The calibration, with
+    its few dozen parameters, was fitted on trials like them.
+    """
+
+    llrs: Array
+    is_target: Array
+    enrol: Qualities
+    test: Qualities
+    enrol_speakers: Array
+    test_speakers: Array
+    """Numbers of real speakers; a speed-changed copy has its original's."""
+    groups: Array
+    """Positions in `Population.groups`."""
+
+
+class Support(Stage, kw_only=True):
+    bounds: Bounds
+    familiarity: Familiarity
+    population: Population
+    validation: Validation
+
+    def temper(self, llrs: Array, familiarity: Array) -> Array:
+        """Calibrated LLRs, bounded and drawn towards zero for unfamiliar audio."""
+        return np.asarray(self.bounds.apply(llrs) * familiarity)

@@ -77,12 +77,7 @@ class Mapping(Transform, tag="mapping", kw_only=True):
         """
         mapped = super().fit_transform(vectors, speakers, sessions=sessions, qualities=qualities)
         data = TrainingSet.of(vectors, speakers, sessions, qualities)
-        long = is_long_version(
-            data.sessions,
-            data.seconds("the mapping"),
-            speakers=data.speakers,
-            min_long_seconds=self.min_long_seconds,
-        )
+        long = is_long_version(data.sessions, data.seconds("the mapping"), speakers=data.speakers)
         mapped[long] = data.vectors[long]
         return mapped
 

@@ -6,7 +6,7 @@ times counts m·n times, and a trial within one speaker counts m times. Only the
 between resamples, so the scores are sorted once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -83,6 +83,33 @@ def difference_intervals(
     return _percentiles(ours - theirs, level)
 
 
+def resampled_eers(
+    scores: ArrayLike,
+    is_target: ArrayLike,
+    enrol_speakers: ArrayLike,
+    test_speakers: ArrayLike,
+    *,
+    resamples: int = 500,
+    seed: int = 0,
+) -> Array:
+    """The EER of the trials as they are, then of each resample, for `percentile_interval`.
+
+    Systems scored on the same trials meet the same resamples, so their results may be subtracted.
+    """
+    trials = is_target, enrol_speakers, test_speakers
+    return _resample([scores], *trials, DEFAULT_PRESET, resamples, seed, _System.eer)[0, :, 0]
+
+
+def percentile_interval(drawn: Array, level: float = 0.95) -> Interval:
+    """From a value followed by its resampled values."""
+    if not 0 < level < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95, not {level}")
+    value, (low, high) = drawn[0], np.quantile(drawn[1:], [(1 - level) / 2, (1 + level) / 2])
+    # A resample has fewer distinct trials, which flatters minCllr; the percentiles of Cmc and
+    # Rmc can then lie wholly above the value.
+    return Interval(float(value), float(min(low, value)), float(max(high, value)))
+
+
 class _SortedClass:
     """The trials of one class in order of score, for sums under changing weights."""
 
@@ -112,6 +139,13 @@ class _System:
             for side, corners in ((self.targets, roc.targets), (self.nontargets, roc.nontargets))
         )
 
+    def eer(self, pair_weights: Array) -> list[float] | None:
+        """The first value of `measure`, at a fraction of its cost."""
+        corners = slice(len(self.points), None)
+        targets, _ = self.targets.weigh(pair_weights, self.target_cuts[corners])
+        nontargets, _ = self.nontargets.weigh(pair_weights, self.nontarget_cuts[corners])
+        return [Roc(targets, nontargets).eer()] if targets[-1] and nontargets[-1] else None
+
     def measure(self, pair_weights: Array) -> list[float] | None:
         """The fields of `Intervals`, or None if the weights leave a class empty."""
         targets, target_bits = self.targets.weigh(pair_weights, self.target_cuts)
@@ -138,6 +172,7 @@ def _resample(
     preset: Preset,
     resamples: int,
     seed: int,
+    measure: Callable[[_System, Array], list[float] | None] = _System.measure,
 ) -> Array:
     """(systems, 1 + usable resamples, metrics); the trials as they are come first."""
     checked = [check_trials(system, is_target) for system in scores]
@@ -149,7 +184,7 @@ def _resample(
     distinct, pairs = np.unique(codes[0] * len(names) + codes[1], return_inverse=True)
     systems = [_System(values, labels, pairs, preset) for values, labels in checked]
     draws = _pair_weights(*np.divmod(distinct, len(names)), len(names), resamples, seed)
-    measured = [[system.measure(weights) for system in systems] for weights in draws]
+    measured = [[measure(system, weights) for system in systems] for weights in draws]
     usable = [row for row in measured if None not in row]
     if len(usable) < 2:
         raise InputError("no resample held both targets and non-targets; ask for more resamples")
@@ -168,14 +203,8 @@ def _pair_weights(
 
 
 def _percentiles(drawn: Array, level: float) -> Intervals:
-    if not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, not {level}")
-    low, high = np.quantile(drawn[1:], [(1 - level) / 2, (1 + level) / 2], axis=0)
-    # A resample has fewer distinct trials, which flatters minCllr; the percentiles of Cmc and
-    # Rmc can then lie wholly above the value.
-    low, high = np.minimum(low, drawn[0]), np.maximum(high, drawn[0])
     eer, min_dcf, act_dcf, cllr, min_cllr, c_mc, r_mc = (
-        Interval(*row) for row in np.column_stack([drawn[0], low, high]).tolist()
+        percentile_interval(column, level) for column in drawn.T
     )
     defined = not np.isnan(drawn[:, -1]).any()
     return Intervals(eer, min_dcf, act_dcf, cllr, min_cllr, c_mc, r_mc if defined else None)

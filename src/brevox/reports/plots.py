@@ -146,16 +146,48 @@ def plot_trends(
         add_legend(axes, legend)
 
 
+def plot_repeats(
+    axes: Axes,
+    repeats: Mapping[int, Sequence[float]],
+    baseline: float,
+    *,
+    names: tuple[str, str],
+    xlabel: str,
+    ylabel: str,
+    scale: float = 1.0,
+) -> None:
+    """Every repeat at each count and their mean, against a level. `names` are of those two."""
+    for count, values in repeats.items():
+        points = [count] * len(values), scale * np.array(values)
+        axes.plot(*points, "o", color=BLUE, alpha=0.35, markersize=3, markeredgewidth=0)
+    means = [scale * np.mean(values) for values in repeats.values()]
+    legend: dict[str, Artist] = {
+        names[0]: axes.plot(list(repeats), means, color=BLUE)[0],
+        names[1]: axes.axhline(scale * baseline, color=RED, linestyle="--"),
+    }
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None), ylim=(0, 1.08 * axes.dataLim.ymax))
+    add_legend(axes, legend)
+
+
+def plot_histogram(axes: Axes, values: ArrayLike, *, xlabel: str, ylabel: str) -> None:
+    counts, edges = np.histogram(values, 20)
+    axes.stairs(counts, edges, fill=True, color=BLUE, alpha=0.18, linewidth=0)
+    axes.stairs(counts, edges, color=BLUE)
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None))
+
+
 def add_legend(axes: Axes, entries: Mapping[str, Artist]) -> None:
     """A legend above the axes, where it hides no data. Names are shown exactly as given."""
     longest = max(map(len, entries))
+    columns = 3 if longest <= 12 else 2 if longest <= 20 else 1
+    is_wide = axes.bbox.width > 2 * axes.bbox.height
     legend = axes.legend(
         list(entries.values()),
         # Matplotlib would drop a name that starts with _, and typeset one that holds $.
         [" "] * len(entries),
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=3 if longest <= 12 else 2 if longest <= 20 else 1,
+        ncols=2 * columns if is_wide else columns,
         frameon=False,
         borderaxespad=0.2,
         columnspacing=1.2,

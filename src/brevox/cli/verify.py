@@ -1,19 +1,101 @@
-"""`brevox verify`: two recordings in, a likelihood ratio out."""
+"""`brevox verify`: recordings in, a likelihood ratio and a decision out."""
+
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
-import msgspec
 
-from brevox.cli.options import model_option
-from brevox.model import load
+from brevox.cli.options import PATH, check_output, model_option
+from brevox.model import Verification, load
+from brevox.model.loading import BUILT_IN
+from brevox.model.policy import Policy
+from brevox.model.wording import (
+    VERDICTS,
+    describe_evidence,
+    describe_probability,
+    describe_thresholds,
+)
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
 @click.argument("enrol", nargs=-1, required=True)
 @click.argument("test")
 @model_option
-@click.option("--prior", default=0.5, show_default=True, help="Chance of the same speaker.")
+@click.option(
+    "--prior",
+    default=Policy.prior,
+    show_default=True,
+    metavar="P",
+    help="The chance of the same speaker, before hearing the audio.",
+)
+@click.option(
+    "--max-error",
+    default=Policy.max_error,
+    show_default=True,
+    metavar="RATE",
+    help="Decide only if the chance of being wrong is under this.",
+)
+@click.option(
+    "--max-false-accept",
+    type=float,
+    metavar="RATE",
+    help='For log-in: say "same" above the LLR that at most this share of impostors reach.',
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def command(enrol: tuple[str, ...], test: str, model: str, prior: float, as_json: bool) -> None:
-    """Say how strongly TEST sounds like the speaker of ENROL."""
-    result = load(model).verify(list(enrol), test, prior=prior)
-    click.echo(msgspec.json.encode(result).decode() if as_json else f"{result.llr:.2f}")
+@click.option("--report", type=PATH, metavar="PAGE.html", help="Also write a page for a case file.")
+@click.option(
+    "--sex",
+    metavar="GROUP",
+    help="The report's reference speakers: f or m for the embedded model. By default, each group.",
+)
+def command(
+    enrol: tuple[str, ...],
+    test: str,
+    model: str,
+    prior: float,
+    max_error: float,
+    max_false_accept: float | None,
+    as_json: bool,
+    report: Path | None,
+    sex: str | None,
+) -> None:
+    """Say how strongly TEST sounds like the speaker of ENROL.
+
+    The exit status is 0 for every decision; scripts should read `decision` from --json.
+    """
+    model_path = BUILT_IN.get(model, Path(model))
+    if report:
+        from brevox.reports.case import CaseFiles, case_page
+
+        check_output(report, *enrol, test, model_path)
+        files = CaseFiles.read(enrol, test, model_path)
+    elif sex is not None:
+        raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
+    loaded = load(model)
+    result = loaded.verify(
+        list(enrol), test, prior=prior, max_error=max_error, max_false_accept=max_false_accept
+    )
+    if report:
+        case_page(result, loaded.require_support(), files, sex).write(report)
+        log.info("Wrote %s", report)
+    if as_json:
+        click.echo(json.dumps(result.as_dict(), allow_nan=False))
+        return
+    click.echo("\n".join(_lines(result)))
+    for warning in result.warnings:
+        log.warning("Warning: %s", warning)
+
+
+def _lines(result: Verification) -> Iterator[str]:
+    yield f"{VERDICTS[result.decision]}. {describe_evidence(result.llr)}"
+    limit = "" if result.bound is None else f", held within the model's limit of {result.bound:.2f}"
+    yield f"LLR:        {result.llr:z.2f}{limit}"
+    yield f"Chance:     {describe_probability(result)}"
+    yield f"Speech:     {result.enrol_seconds:.1f} s enrolled, {result.test_seconds:.1f} s tested"
+    yield f"Thresholds: {describe_thresholds(result)}"
+    if result.advice:
+        yield result.advice.text

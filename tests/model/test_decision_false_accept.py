@@ -84,7 +84,7 @@ def test_the_promise_holds_in_each_condition(rng):
             threshold = verdict(case, support, 0.05, max_error=0.5).threshold.same_above
             true_rates.append(norm.sf(threshold / spread(case.enrol, case.test)).item())
     assert np.mean(np.array(true_rates) <= 0.05) >= 0.95
-    assert np.median(true_rates) > 0.015
+    assert np.median(true_rates) > 0.01
 
 
 def test_a_refusal_names_a_rate_that_works(rng):

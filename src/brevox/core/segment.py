@@ -1,10 +1,15 @@
 """A stretch of one audio file, as a manifest row or a speaker folder names it."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
+
+from brevox.core.shell import output_of
 
 _TASK_BYTES, _TASK_FILES = 2 << 20, 128
+_TYPICAL_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,27 @@ class Segment:
     """Counted from 0; None mixes the channels."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The whole manifest row, as text."""
+    command: str | None = None
+    """A shell command that prints the audio. `path` is then only a name for it."""
+
+    def source(self) -> Path | BinaryIO:
+        if self.command is None:
+            return self.path
+        stream = io.BytesIO(output_of(self.command))
+        stream.name = f"the output of `{self.command}`"
+        return stream
+
+    def revision(self) -> str | tuple[int, int]:
+        """Changes when the audio does, as far as can be told without reading it."""
+        if self.command is not None:
+            return self.command
+        stat = self.path.stat()
+        return stat.st_size, stat.st_mtime_ns
+
+
+def file_bytes(path: Path) -> int:
+    """The size of a segment's file, or a typical size if a command stands in for it."""
+    return path.stat().st_size if path.exists() else _TYPICAL_BYTES
 
 
 def by_file(segments: Sequence[Segment]) -> dict[Path, list[int]]:
@@ -39,5 +65,5 @@ def group_files(files: dict[Path, list[int]]) -> list[dict[Path, list[int]]]:
             groups.append({})
             room = _TASK_BYTES
         groups[-1][path] = rows
-        room -= max(path.stat().st_size if path.exists() else 0, _TASK_BYTES // _TASK_FILES)
+        room -= max(file_bytes(path), _TASK_BYTES // _TASK_FILES)
     return groups

@@ -91,11 +91,11 @@ def _speeches(
     refusals: dict[int, str],
 ) -> Iterator[tuple[int, Speech]]:
     analyser = recipe.analyser
-    for path, rows in files.items():
+    for rows in files.values():
         spans = [Span.of(segments[row]) for row in rows]
         waiting = set(rows)
         try:
-            pieces = read_spans(path, recipe.framing.sample_rate, spans)
+            pieces = read_spans(segments[rows[0]].source(), recipe.framing.sample_rate, spans)
             for span, frames in analyser.analyse_pieces(pieces):
                 row = rows[span]
                 waiting.remove(row)

@@ -16,7 +16,7 @@ from brevox.core.errors import BrevoxError, InputError
 from brevox.core.files import write_atomically
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.core.segment import Segment, by_file
+from brevox.core.segment import Segment, by_file, file_bytes
 from brevox.features import Analyser
 from brevox.recipe.plan import Plan
 from brevox.training.copies import CLEAN, Copier, seeded
@@ -88,7 +88,7 @@ def analyse_corpus(
     files = by_file(segments)
     key = fingerprint(
         [(s.id, str(s.path.resolve()), s.start, s.end, s.channel) for s in segments],
-        [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)],
+        [segments[rows[0]].revision() for rows in files.values()],
         (folds, groups.tolist(), plan.copies, plan.seed, min_speech_seconds),
         (analyser.framing, analyser.vad, list(analyser.static_columns)),
     )
@@ -114,7 +114,7 @@ def analyse_corpus(
 
 
 def _group_files(files: dict[Path, list[int]]) -> list[list[list[int]]]:
-    sizes = np.cumsum([0, *(path.stat().st_size for path in files)]) // _SHARD_BYTES
+    sizes = np.cumsum([0, *map(file_bytes, files)]) // _SHARD_BYTES
     shards = defaultdict(list)
     for number, rows in zip(sizes, files.values(), strict=False):
         shards[number].append(rows)
@@ -153,7 +153,7 @@ def _analyse_file(
 
     def keeping_heads() -> Iterator[Piece]:
         spans = [Span.of(segment) for segment in segments]
-        for piece in read_spans(segments[0].path, copier.rate, spans):
+        for piece in read_spans(segments[0].source(), copier.rate, spans):
             if sum(map(len, heads[piece.span])) < limit:
                 heads[piece.span].append(piece.samples)
             yield piece
@@ -172,9 +172,9 @@ def _babble(segments: Sequence[Segment], rate: int, seed: int) -> list[Array]:
     voices = []
     for row in seeded(seed, "babble").permutation(len(segments))[:_BABBLE_VOICES]:
         segment = segments[row]
-        pieces = read_spans(segment.path, rate, [Span.of(segment)])
         voice = np.empty(0, np.float32)
         try:
+            pieces = read_spans(segment.source(), rate, [Span.of(segment)])
             while len(voice) < _BABBLE_SECONDS * rate and (piece := next(pieces, None)):
                 voice = np.concatenate([voice, piece.samples])
         except BrevoxError:

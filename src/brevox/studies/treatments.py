@@ -34,11 +34,11 @@ def treatments(
     }
     for suffix, shrinkage in (("", 0.0), (", shrunk", SHRINKAGE)):
         shrunk = {"shrinkage": shrinkage}
-        lw = {"kind": "lw", "iterations": 2, **shrunk}
-        plda = {"kind": "plda", "rank": rank, **shrunk}
-        mapping = {"kind": "mapping", "min_long_seconds": min_long_seconds, **shrunk}
+        lw: Table = {"kind": "lw", "iterations": 2, **shrunk}
+        plda: Table = {"kind": "plda", "rank": rank, **shrunk}
+        mapping: Table = {"kind": "mapping", "min_long_seconds": min_long_seconds, **shrunk}
         on_long = [lw | {"fit_on": "long"}, plda | {"fit_on": "long"}]
-        prior = [{"kind": "whiten", **shrunk}, {"kind": "length_norm"}]
+        prior: list[Table] = [{"kind": "whiten", **shrunk}, {"kind": "length_norm"}]
         chains: dict[str, Sequence[Table]] = {
             UNTREATED: on_long,
             "PLDA on mixed durations": [lw, plda | {"fit_on": "all"}],

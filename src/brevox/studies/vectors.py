@@ -98,13 +98,7 @@ def analyse(
     front_ends = [*first.analyser.front_ends, *design.hong.analyser.front_ends]
     analyser = Analyser(first.framing, first.vad, front_ends)
     plan = plan or first.training
-    corpus = analyse_corpus(segments, analyser, plan, workspace, first.min_speech_seconds)
-    # Cuts are seeded by this value's repr, which must not depend on whether it was cached.
-    takes = [
-        msgspec.structs.replace(take, speech_seconds=float(take.speech_seconds))
-        for take in corpus.takes
-    ]
-    return replace(corpus, takes=takes)
+    return analyse_corpus(segments, analyser, plan, workspace, first.min_speech_seconds)
 
 
 def reference_vectors(design: Design, corpus: Corpus) -> tuple[Vectors, Vectors]:

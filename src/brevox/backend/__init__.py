@@ -7,6 +7,7 @@ from brevox.backend.evidence import Evidence
 from brevox.backend.factors import Factors
 from brevox.backend.joint import Joint
 from brevox.backend.joint_gmm import JointGmm
+from brevox.backend.kaldi_plda import KaldiPlda
 from brevox.backend.mapping import Mapping
 from brevox.backend.modified_prior import ModifiedPrior
 from brevox.backend.pipeline import AnyScorer, AnyTransform, Backend
@@ -26,6 +27,7 @@ __all__ = [
     "Factors",
     "Joint",
     "JointGmm",
+    "KaldiPlda",
     "Lda",
     "LengthNorm",
     "Lw",

@@ -11,6 +11,7 @@ from brevox.backend.base import Side
 from brevox.backend.cohort import Cohort
 from brevox.backend.cosine import Cosine
 from brevox.backend.joint import Joint
+from brevox.backend.kaldi_plda import KaldiPlda
 from brevox.backend.mapping import Mapping
 from brevox.backend.modified_prior import ModifiedPrior
 from brevox.backend.plda import Plda
@@ -19,7 +20,7 @@ from brevox.core.embeddings import Embeddings
 from brevox.core.stage import Stage
 
 AnyTransform: TypeAlias = Centre | Whiten | LengthNorm | Lw | Lda | Wccn | Mapping
-AnyScorer: TypeAlias = Cosine | Plda | ModifiedPrior | Joint
+AnyScorer: TypeAlias = Cosine | Plda | ModifiedPrior | Joint | KaldiPlda
 
 
 class Backend(Stage, kw_only=True):

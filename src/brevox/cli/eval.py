@@ -9,8 +9,10 @@ from typing import Any
 import click
 import numpy as np
 
+from brevox.cli.options import enrol_option
 from brevox.core.arrays import Array
 from brevox.formats.durations import read_durations
+from brevox.formats.enrolments import read_enrolments
 from brevox.formats.scores import read_scores
 from brevox.formats.trials import Trials, read_key
 from brevox.metrics import DEFAULT_PRESET, PRESETS
@@ -29,9 +31,10 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--data",
     type=click.Path(path_type=Path),
-    help="A manifest, .npz of embeddings or Kaldi utt2dur. Its durations add metrics by "
+    help="A manifest, embeddings, or Kaldi utt2dur. Its durations add metrics by "
     "duration, and its speakers add confidence intervals.",
 )
+@enrol_option
 @click.option(
     "--preset",
     type=click.Choice(list(PRESETS), case_sensitive=False),
@@ -42,7 +45,13 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--report", type=FILE, help="Also write an HTML page with plots.")
 def command(
-    scores: Path, key: Path, data: Path | None, preset: str, as_json: bool, report: Path | None
+    scores: Path,
+    key: Path,
+    data: Path | None,
+    enrol: Path | None,
+    preset: str,
+    as_json: bool,
+    report: Path | None,
 ) -> None:
     """Measure the error rates and calibration of SCORES, lines of `enrol test llr`."""
     if report:
@@ -50,7 +59,7 @@ def command(
         from brevox.reports.evaluation import evaluation_page
     trials, is_target = read_key(key)
     llrs = read_scores(scores).of(trials)
-    seconds, speakers = _seconds_and_speakers(data, trials) if data else (None, None)
+    seconds, speakers = _seconds_and_speakers(data, enrol, trials) if data else (None, None)
     results = break_down(llrs, is_target, preset, test_seconds=seconds, speakers=speakers)
     for warning in results.warnings:
         log.warning("Warning: %s", warning)
@@ -65,10 +74,10 @@ def command(
 
 
 def _seconds_and_speakers(
-    data: Path, trials: Trials
+    data: Path, enrol_map: Path | None, trials: Trials
 ) -> tuple[Array | None, tuple[Array, Array] | None]:
     known = read_durations(data)
-    enrol, test = trials.rows(known.ids)
+    enrol, test = trials.rows(known.ids, read_enrolments(enrol_map) if enrol_map else None)
     seconds = speakers = None
     if known.seconds is None:
         log.warning("No metrics by duration: not every row of %s has seconds or an end", data)

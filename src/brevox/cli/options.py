@@ -32,13 +32,26 @@ where_option = click.option(
     callback=_parse_filters,
     help="Use only the manifest rows with this value. May be repeated.",
 )
+enrol_option = click.option(
+    "--enrol", type=PATH, metavar="MAP", help="The recordings of each model: `model id id ...`."
+)
+pipes_option = click.option(
+    "--allow-pipes", is_flag=True, help="Run the shell commands in a Kaldi scp file that you trust."
+)
+utt2dur_option = click.option(
+    "--utt2dur", type=PATH, metavar="FILE", help="For embeddings: lines of `id seconds`."
+)
+utt2spk_option = click.option(
+    "--utt2spk", type=PATH, metavar="FILE", help="For embeddings: lines of `id speaker`."
+)
 
 
-def check_output(output: Path, *inputs: Path | str) -> None:
+def check_output(output: Path, *inputs: Path | str | None) -> None:
     """Refuse, before any long work, an output that would fail or would replace an input."""
     if output.is_dir():
         raise InputError(f"{output} is a folder; name a file to write")
-    if output.is_file() and any(Path(one).exists() and output.samefile(one) for one in inputs):
+    given = (Path(one) for one in inputs if one)
+    if output.is_file() and any(one.exists() and output.samefile(one) for one in given):
         raise InputError(f"{output} is also an input; name another file to write")
 
 

@@ -1,49 +1,84 @@
 """`brevox score`: a list of trials in, their likelihood ratios out."""
 
+import logging
 from pathlib import Path
+from typing import get_args
 
 import click
-import numpy as np
+import msgspec
 
-from brevox.cli.options import PATH, check_output, end_with_refusals, model_option
+from brevox.cli.options import (
+    PATH,
+    check_output,
+    end_with_refusals,
+    enrol_option,
+    model_option,
+    pipes_option,
+    utt2dur_option,
+)
 from brevox.core.embeddings import Embeddings
-from brevox.core.errors import InputError
 from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor
-from brevox.formats.scores import write_scores
-from brevox.formats.trials import Trials, read_trials
+from brevox.formats.enrolments import read_enrolments
+from brevox.formats.scores import ScoreLayout, write_scores
+from brevox.formats.trials import read_trials
 from brevox.model import load
+from brevox.model.durations import needs_durations_to_score
+from brevox.model.trial_lists import check_extractor, score_list
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
 @click.argument("data", type=PATH)
-@click.option("--trials", "trial_list", type=PATH, required=True, help="Lines of `enrol test`.")
+@click.option(
+    "--trials",
+    "trial_list",
+    type=PATH,
+    required=True,
+    help="Lines of `enrol test`, or a Kaldi, VoxCeleb, NIST, SITW or SdSV list.",
+)
+@enrol_option
 @click.option("-o", "--output", type=PATH, required=True, metavar="SCORES", help="File to write.")
+@click.option(
+    "--layout",
+    type=click.Choice(get_args(ScoreLayout)),
+    default="kaldi",
+    help="By default `enrol test llr`; or NIST's table, or SdSV's bare column.",
+)
+@click.option("--raw", is_flag=True, help="Write the back end's scores, without calibration.")
 @model_option
-def command(data: Path, trial_list: Path, output: Path, model: str) -> None:
+@utt2dur_option
+@pipes_option
+def command(
+    data: Path,
+    trial_list: Path,
+    enrol: Path | None,
+    output: Path,
+    layout: ScoreLayout,
+    raw: bool,
+    model: str,
+    utt2dur: Path | None,
+    allow_pipes: bool,
+) -> None:
     """Score trials between the segments of DATA: audio, or its embeddings."""
-    check_output(output, data, trial_list, model)
-    loaded, items, trials = load(model), read_data(data), read_trials(trial_list)
+    check_output(output, data, trial_list, enrol, utt2dur, model)
+    loaded = load(model)
+    scorer = msgspec.structs.replace(loaded, support=None) if raw else loaded
+    needed = needs_durations_to_score(scorer)
+    items = read_data(data, allow_pipes=allow_pipes, utt2dur=utt2dur, needs_durations=needed)
     if isinstance(items, Embeddings):
-        if embeddings_extractor(data) != loaded.extractor_fingerprint:
-            raise InputError(
-                f"{data} does not come from this model's extractor; embed the audio with this "
-                "model, or train a model on embeddings like these"
-            )
-        parties = loaded.prepare(items)
-        write_scores(output, trials, loaded.score(parties, parties, *trials.rows(items.ids)))
-        return
-    ids = np.array([segment.id for segment in items])
-    enrol, test = trials.rows(ids)
-    needed = np.zeros(len(items), bool)
-    needed[enrol] = needed[test] = True
-    done = loaded.embed_segments([items[row] for row in np.flatnonzero(needed)])
-    embedded = needed & ~np.isin(ids, list(done.refusals))
-    usable, place = embedded[enrol] & embedded[test], np.cumsum(embedded) - 1
+        check_extractor(loaded, embeddings_extractor(data), data)
+    trials = read_trials(trial_list)
+    done = score_list(scorer, items, trials, read_enrolments(enrol) if enrol else None)
     outcome = "nothing was written"
-    if done.embeddings is not None and usable.any():
-        parties = loaded.prepare(done.embeddings)
-        llrs = loaded.score(parties, parties, place[enrol[usable]], place[test[usable]])
-        write_scores(output, Trials(trials.enrol.filter(usable), trials.test.filter(usable)), llrs)
-        outcome = f"{output} lacks their {np.count_nonzero(~usable)} trials"
+    # SdSV's scores have no ids, so a gap would shift all that follow.
+    if len(done.trials) and not (done.refusals and layout == "sdsv"):
+        write_scores(output, done.trials, done.scores, layout)
+        outcome = f"{output} lacks their {len(trials) - len(done.trials)} trials"
+        if scorer.support is None:
+            log.warning(
+                "These scores are uncalibrated: they rank trials, but are not likelihood ratios. "
+                "`brevox calibrate` makes them so"
+            )
     end_with_refusals(done.refusals, outcome)

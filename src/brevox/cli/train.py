@@ -7,11 +7,19 @@ from pathlib import Path
 import click
 import msgspec
 
-from brevox.cli.options import PATH, check_output, where_option
+from brevox.cli.options import (
+    PATH,
+    check_output,
+    pipes_option,
+    utt2dur_option,
+    utt2spk_option,
+    where_option,
+)
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor
+from brevox.model.durations import needs_durations_to_train
 from brevox.recipe import built_in_recipes, read_recipe
 from brevox.training import train
 
@@ -35,6 +43,9 @@ log = logging.getLogger(__name__)
     help="The kind of extractor to train on audio.",
 )
 @where_option
+@utt2dur_option
+@utt2spk_option
+@pipes_option
 @click.option("--seed", type=click.IntRange(0), help="In place of the recipe's seed.")
 @click.option("--source", metavar="TEXT", help="Where the speech comes from, for reports.")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep finished steps here for later runs.")
@@ -43,16 +54,27 @@ def command(
     output: Path,
     recipe: str,
     where: dict[str, str],
+    utt2dur: Path | None,
+    utt2spk: Path | None,
+    allow_pipes: bool,
     seed: int | None,
     source: str | None,
     cache: Path | None,
 ) -> None:
-    """Train a model on DATA: speaker folders, a manifest, or embeddings.
+    """Train a model on DATA: speaker folders, a manifest, a Kaldi directory, or embeddings.
 
     After an interruption, run the same command again to resume.
     """
-    check_output(output, data, recipe)
-    chosen, items = read_recipe(recipe), read_data(data, where)
+    check_output(output, data, recipe, utt2dur, utt2spk)
+    chosen = read_recipe(recipe)
+    items = read_data(
+        data,
+        where,
+        allow_pipes=allow_pipes,
+        utt2dur=utt2dur,
+        utt2spk=utt2spk,
+        needs_durations=needs_durations_to_train(chosen),
+    )
     given = {
         name: value for name, value in [("seed", seed), ("source", source)] if value is not None
     }

@@ -8,10 +8,11 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
-from brevox.formats.embeddings import read_embeddings
-from brevox.formats.lists import TextList, first, read_list
-from brevox.formats.manifest import parse_seconds, parse_segments, read_rows
-from brevox.formats.text import line_error, some
+from brevox.formats.embeddings import holds_embeddings, read_embeddings
+from brevox.formats.kaldi.directory import read_cuts
+from brevox.formats.kaldi.tables import read_utt2dur, speakers_in
+from brevox.formats.manifest import parse_segments, read_rows
+from brevox.formats.text import line_error, parse_seconds, some
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +25,9 @@ class Durations:
 
 
 def read_durations(path: PathLike) -> Durations:
-    """From an .npz of embeddings, a CSV or TSV manifest, or Kaldi's `utt2dur` or its folder."""
+    """From embeddings, a CSV or TSV manifest, or Kaldi's `utt2dur` or its folder."""
     source = Path(path)
-    if source.suffix.lower() == ".npz":
+    if holds_embeddings(source):
         embeddings = read_embeddings(source)
         return Durations(embeddings.ids, embeddings.qualities.seconds, embeddings.speakers)
     if source.suffix.lower() in (".csv", ".tsv"):
@@ -57,23 +58,16 @@ def _from_manifest(path: Path) -> Durations:
 
 
 def _from_kaldi(path: Path) -> Durations:
-    table = _read_map(path, "`id seconds`")
-    ids, seconds = table.columns[0], table.numbers(1, "duration")
-    if (row := first(seconds <= 0)) is not None:
-        raise table.error(row, "the duration must be positive")
-    speakers = None
-    if (utt2spk := path.with_name("utt2spk")).is_file():
-        utterances, names = _read_map(utt2spk, "`id speaker`").columns
-        found = ids.replace_strict(utterances, names, default=None)
-        if found.has_nulls():
-            missing = some(ids.filter(found.is_null()))
-            raise InputError(f"{utt2spk} lacks ids that {path.name} has: {missing}")
-        speakers = found.to_numpy().astype(str)
-    return Durations(ids.to_numpy().astype(str), seconds.to_numpy(), speakers)
-
-
-def _read_map(path: Path, form: str) -> TextList:
-    table = read_list(path, (2,), form)
-    if (row := first(~table.columns[0].is_first_distinct())) is not None:
-        raise table.error(row, f"the id {table.columns[0][row]} is repeated; list each id once")
-    return table
+    cuts = path.with_name("segments")
+    if path.exists() or not cuts.is_file():
+        durations = read_utt2dur(path)
+    else:
+        durations = {c.entry.key: (c.end or np.nan) - c.start for c in read_cuts(cuts)}
+    seconds, speakers = np.array(list(durations.values())), speakers_in(path.parent)
+    if speakers and (missing := [name for name in durations if name not in speakers]):
+        raise InputError(f"{path.with_name('utt2spk')} lacks ids with a duration: {some(missing)}")
+    return Durations(
+        np.array(list(durations)),
+        None if np.isnan(seconds).any() else seconds,
+        np.array([speakers[name] for name in durations]) if speakers else None,
+    )

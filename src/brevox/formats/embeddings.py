@@ -1,8 +1,9 @@
-"""Embeddings with their ids and qualities, as an .npz of plain arrays."""
+"""Embeddings with their ids and qualities, as an .npz of plain arrays or a Kaldi archive."""
 
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -10,17 +11,61 @@ from brevox.core.arrays import Array, as_rows
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike, write_atomically
+from brevox.formats.kaldi import vectors as kaldi
+from brevox.formats.kaldi.directory import RECORDINGS
+from brevox.formats.kaldi.tables import read_utt2dur, read_utt2spk
 from brevox.formats.text import some
 
 FORMAT_VERSION = 1
 
-_REQUIRED = ("embeddings", "id", "seconds")
+_REQUIRED = ("embeddings", "id")
 _TEXTS = ("id", "speaker", "session")
 _QUALITIES = ("seconds", "bandwidth_hz", "snr_db")
+_STAND_IN_SECONDS = 1.0
 
 
-def read_embeddings(path: PathLike) -> Embeddings:
-    arrays = _load(path, {"embeddings", *_TEXTS, *_QUALITIES})
+def holds_embeddings(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".npz" or _is_kaldi(Path(path))
+
+
+def read_embeddings(
+    path: PathLike,
+    *,
+    allow_pipes: bool = False,
+    utt2dur: Path | None = None,
+    utt2spk: Path | None = None,
+    needs_durations: bool = True,
+) -> Embeddings:
+    """An .npz, .ark or .scp. The tables `utt2dur` and `utt2spk` replace what came with it.
+
+    Without `needs_durations`, embeddings that have none all get the same one.
+    """
+    source = Path(path)
+    if _is_kaldi(source):
+        arrays = kaldi.read_vectors(source, allow_pipes=allow_pipes)
+        beside = {
+            "seconds": None if utt2dur else kaldi.durations_beside(source, arrays["id"]),
+            "speaker": None if utt2spk else kaldi.speakers_beside(source, arrays["id"]),
+        }
+        arrays |= {name: column for name, column in beside.items() if column is not None}
+    else:
+        arrays = _load(path, {"embeddings", *_TEXTS, *_QUALITIES})
+    if missing := [name for name in _REQUIRED if name not in arrays]:
+        raise InputError(
+            f"{path}: the array {missing[0]!r} is missing; {some(_REQUIRED)} are needed"
+        )
+    if utt2dur:
+        arrays["seconds"] = _join(read_utt2dur(utt2dur), arrays["id"], utt2dur)
+    if utt2spk:
+        arrays["speaker"] = _join(read_utt2spk(utt2spk), arrays["id"], utt2spk)
+    if "seconds" not in arrays and needs_durations:
+        lack = (
+            "no utt2dur beside it fits" if _is_kaldi(source) else "the array 'seconds' is missing"
+        )
+        raise InputError(
+            f"{path}: {lack}, and durations are needed; give lines of `id seconds` with --utt2dur"
+        )
+    arrays.setdefault("seconds", np.full(arrays["id"].shape, _STAND_IN_SECONDS))
     try:
         return _embeddings(arrays)
     except InputError as error:
@@ -29,11 +74,29 @@ def read_embeddings(path: PathLike) -> Embeddings:
 
 def embeddings_extractor(path: PathLike) -> str | None:
     """The fingerprint of the extractor that made the embeddings, if the file records it."""
+    if _is_kaldi(Path(path)):
+        return kaldi.extractor_of(Path(path))
     arrays = _load(path, {"extractor"})
     return str(arrays["extractor"]) if "extractor" in arrays else None
 
 
-def write_embeddings(path: PathLike, embeddings: Embeddings, extractor: str | None = None) -> None:
+def output_files(path: Path, *, text: bool = False) -> list[Path]:
+    """What writing embeddings to `path` replaces. Refuses a name that would not be read back."""
+    if path.suffix.lower() == ".ark":
+        return kaldi.files_of(path)
+    if path.suffix.lower() != ".npz" or text:
+        choices = f"{path.stem}.ark" if text else f"{path.stem}.npz or {path.stem}.ark"
+        raise InputError(f"embeddings cannot be written as {path.name}; name the output {choices}")
+    return [path]
+
+
+def write_embeddings(
+    path: PathLike, embeddings: Embeddings, extractor: str | None = None, *, text: bool = False
+) -> None:
+    """A Kaldi archive, binary or `text`, if the name ends in .ark, and otherwise an .npz."""
+    if Path(path).suffix.lower() == ".ark":
+        kaldi.write_vectors(Path(path), embeddings, extractor, text=text)
+        return
     texts = {
         "id": embeddings.ids,
         "speaker": embeddings.speakers,
@@ -44,6 +107,17 @@ def write_embeddings(path: PathLike, embeddings: Embeddings, extractor: str | No
     arrays |= {name: np.asarray(text, str) for name, text in texts.items() if text is not None}
     with write_atomically(path) as stream:
         np.savez(stream, format_version=FORMAT_VERSION, embeddings=embeddings.vectors, **arrays)
+
+
+def _is_kaldi(path: Path) -> bool:
+    return path.suffix.lower() in kaldi.SUFFIXES and path.name != RECORDINGS
+
+
+def _join(table: Mapping[str, object], ids: Array, source: Path) -> Array:
+    names = _as_text(ids).ravel().tolist()
+    if lacking := [name for name in names if name not in table]:
+        raise InputError(f"{source} lacks {len(lacking)} of the ids: {some(lacking)}; add them")
+    return np.array([table[name] for name in names])
 
 
 def _load(path: PathLike, names: Collection[str]) -> dict[str, Array]:
@@ -62,8 +136,6 @@ def _load(path: PathLike, names: Collection[str]) -> dict[str, Array]:
 
 
 def _embeddings(arrays: dict[str, Array]) -> Embeddings:
-    if missing := [name for name in _REQUIRED if name not in arrays]:
-        raise InputError(f"the array {missing[0]!r} is missing; {some(_REQUIRED)} are needed")
     for name, array in arrays.items():
         if name not in _TEXTS and array.dtype.kind not in "fiu":
             raise InputError(f"the array {name!r} must hold numbers, not {array.dtype}")

@@ -1,22 +1,21 @@
-"""The segments that a manifest, a folder of speaker folders or one audio file names."""
+"""The segments that a manifest, speaker folders, a Kaldi directory or one audio file names."""
 
 import csv
 import errno
 import io
 import logging
-import math
 import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
-from urllib.parse import quote
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
-from brevox.formats.text import SEPARATORS, line_error, read_text, some
+from brevox.formats.kaldi.directory import RECORDINGS, read_directory
+from brevox.formats.text import SEPARATORS, line_error, one_word, parse_seconds, read_text, some
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +41,19 @@ Rows: TypeAlias = dict[int, Row]
 """By line number."""
 
 
-def read_segments(path: PathLike, where: Mapping[str, str] | None = None) -> list[Segment]:
-    """The segments of `path` whose columns have all the values in `where`."""
+def read_segments(
+    path: PathLike, where: Mapping[str, str] | None = None, *, allow_pipes: bool = False
+) -> list[Segment]:
+    """The segments of `path` whose columns have all the values in `where`.
+
+    `allow_pipes` lets a Kaldi directory name shell commands, which run when their audio is read.
+    """
     source = Path(path)
+    kaldi_folder = source.parent if source.name == RECORDINGS else source
+    if (kaldi_folder / RECORDINGS).is_file():
+        listed = read_directory(kaldi_folder, allow_pipes=allow_pipes)
+        columns = {row: dict(segment.columns) for row, segment in enumerate(listed)}
+        return [listed[row] for row in _select(columns, where or {}, source)]
     if source.is_dir():
         folder, rows = source, _rows_of_folder(source)
     elif not source.exists():
@@ -127,18 +136,6 @@ def parse_segments(rows: Rows, folder: Path, source: PathLike) -> list[Segment]:
     return segments
 
 
-def parse_seconds(text: str, name: str) -> float:
-    # A comma before exactly three digits could mark thousands, so that one is refused.
-    decimal_comma = re.fullmatch(r"\d+,(\d{1,2}|\d{4,})", text)
-    try:
-        seconds = float(text.replace(",", ".") if decimal_comma else text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise InputError(f"{name} is {text!r}; write a number of seconds, such as 12.5")
-    return seconds
-
-
 def _column_name(heading: str) -> str:
     return " ".join(heading.lower().split())
 
@@ -179,8 +176,7 @@ def _channel(text: str) -> int:
 
 
 def _default_id(file: str, start: float, end: float | None, channel: int | None) -> str:
-    # Escaping % too keeps the ids of different files different.
-    name = re.sub(r"[\s%]", lambda found: quote(found[0]), file)
+    name = one_word(file)
     if start or end is not None:
         name += f"@{start:.10g}-{'' if end is None else f'{end:.10g}'}"
     return name if channel is None else f"{name}:{channel}"
@@ -204,7 +200,8 @@ def _rows_of_folder(folder: Path) -> Rows:
     audio = [file.relative_to(folder) for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
     if not audio:
         raise InputError(
-            f"{folder} holds no audio files; give a folder of speaker folders, or a manifest"
+            f"{folder} holds no audio files; give speaker folders, a manifest, "
+            f"a Kaldi directory with {RECORDINGS}, or a file of embeddings"
         )
     if len(audio) < len(files):
         kinds = {file.suffix.lower() or file.name for file in files} - AUDIO_SUFFIXES

@@ -1,7 +1,10 @@
-"""What every text table shares: decoding, separators and errors by line."""
+"""What every text table shares: decoding, separators, times and errors by line."""
 
-from collections.abc import Iterable
+import math
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
@@ -14,6 +17,30 @@ def read_text(path: PathLike) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def content_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The number and stripped text of each line that is not blank or a `# comment`."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (content := line.strip()) and not content.startswith("# "):
+            yield number, content
+
+
+def one_word(text: str) -> str:
+    # Escaping % too keeps different texts different.
+    return re.sub(r"[\s%]", lambda found: quote(found[0]), text)
+
+
+def parse_seconds(text: str, name: str) -> float:
+    # A comma before exactly three digits could mark thousands, so that one is refused.
+    decimal_comma = re.fullmatch(r"\d+,(\d{1,2}|\d{4,})", text)
+    try:
+        seconds = float(text.replace(",", ".") if decimal_comma else text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise InputError(f"{name} is {text!r}; write a number of seconds, such as 12.5")
+    return seconds
 
 
 def line_error(path: PathLike, line: int, problem: str) -> InputError:

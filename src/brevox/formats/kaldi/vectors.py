@@ -1,0 +1,167 @@
+"""Embeddings as a Kaldi archive, with what is known of them in files beside it.
+
+Columns are named as the arrays of an .npz are, so that one check serves both formats.
+"""
+
+import logging
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings
+from brevox.core.errors import InputError
+from brevox.core.files import write_atomically
+from brevox.formats.kaldi.archive import read_ark, read_scp, write_ark
+from brevox.formats.kaldi.directory import originals_in, read_cuts
+from brevox.formats.kaldi.tables import read_utt2dur, read_utt2spk, speakers_in
+from brevox.formats.text import one_word, some
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = (".ark", ".scp")
+_NOTES = ".brevox.json"
+_NOTES_VERSION = 1
+
+
+class _Note(msgspec.Struct, omit_defaults=True):
+    checksum: int
+    session: str | None = None
+    bandwidth_hz: float | None = None
+    snr_db: float | None = None
+
+
+class _Notes(msgspec.Struct):
+    """What Kaldi has no file for."""
+
+    version: int
+    extractor: str | None
+    items: dict[str, _Note]
+
+
+def files_of(archive: Path) -> list[Path]:
+    """All that `write_vectors` may replace."""
+    return [archive, *map(archive.with_suffix, (".scp", ".utt2dur", ".utt2spk", _NOTES))]
+
+
+def write_vectors(
+    archive: Path, embeddings: Embeddings, extractor: str | None, *, text: bool = False
+) -> None:
+    ids, vectors = list(map(str, embeddings.ids)), embeddings.vectors.astype(np.float32)
+    write_ark(archive, zip(ids, vectors, strict=True), text=text)
+    columns = {name: column.tolist() for name, column in embeddings.qualities.columns().items()}
+    _write_map(archive.with_suffix(".utt2dur"), dict(zip(ids, columns.pop("seconds"), strict=True)))
+    speakers = [] if embeddings.speakers is None else map(str, embeddings.speakers)
+    known = {name: one_word(who) for name, who in zip(ids, speakers, strict=False) if who}
+    _write_map(archive.with_suffix(".utt2spk"), known)
+    if embeddings.sessions is not None:
+        columns["session"] = list(map(str, embeddings.sessions))
+    items = {
+        name: _Note(_checksum(vectors[row]), **{k: column[row] for k, column in columns.items()})
+        for row, name in enumerate(ids)
+    }
+    with write_atomically(archive.with_suffix(_NOTES)) as stream:
+        stream.write(msgspec.json.encode(_Notes(_NOTES_VERSION, extractor, items)))
+
+
+def read_vectors(path: Path, *, allow_pipes: bool = False) -> dict[str, Array]:
+    """The columns `embeddings` and `id`, and those that `write_vectors` noted."""
+    is_index = path.suffix.lower() == ".scp"
+    ids: list[str] = []
+    rows: list[Array] = []
+    for key, array in read_scp(path, allow_pipes=allow_pipes) if is_index else read_ark(path):
+        if array.ndim == 2 and len(array) != 1:
+            raise InputError(
+                f"{path}: {key} is a {array.shape} matrix, such as features; "
+                "embeddings are one vector for each id"
+            )
+        if rows and array.size != rows[0].size:
+            raise InputError(
+                f"{path}: {key} has {array.size} dimensions and {ids[0]} has {rows[0].size}; "
+                "use the vectors of one extractor"
+            )
+        ids.append(key)
+        rows.append(array.ravel())
+    if not rows:
+        raise InputError(f"{path} is empty; it needs a vector for each id")
+    columns = {"embeddings": np.stack(rows), "id": np.array(ids)}
+    notes = _read_notes(path)
+    return columns | (_noted(notes, ids, rows, path) if notes else _sessions(path.parent, ids))
+
+
+def extractor_of(path: Path) -> str | None:
+    return notes.extractor if (notes := _read_notes(path)) else None
+
+
+def durations_beside(path: Path, ids: Array) -> Array | None:
+    """From X.utt2dur, or else the folder's `utt2dur`, which may be about other ids."""
+    table = next(
+        filter(Path.is_file, [path.with_suffix(".utt2dur"), path.parent / "utt2dur"]), None
+    )
+    if table is None:
+        return None
+    durations = read_utt2dur(table)
+    if lacking := [name for name in ids if name not in durations]:
+        log.warning("Not using %s, which lacks %s", table, some(lacking))
+        return None
+    return np.array([durations[name] for name in ids])
+
+
+def speakers_beside(path: Path, ids: Array) -> Array | None:
+    """From X.utt2spk, or else the folder's `utt2spk` or `spk2utt`; empty where unknown."""
+    own = path.with_suffix(".utt2spk")
+    speakers = read_utt2spk(own) if own.is_file() else speakers_in(path.parent)
+    found = [speakers.get(name, "") for name in ids]
+    return np.array(found) if any(found) else None
+
+
+def _sessions(folder: Path, ids: list[str]) -> dict[str, Array]:
+    cuts = read_cuts(folder / "segments") if (folder / "segments").is_file() else ()
+    recordings, originals = {cut.entry.key: cut.recording for cut in cuts}, originals_in(folder)
+    if not (recordings or originals):
+        return {}
+    names = (originals.get(name, name) for name in ids)
+    return {"session": np.array([recordings.get(name, name) for name in names])}
+
+
+def _noted(notes: _Notes, ids: list[str], rows: list[Array], path: Path) -> dict[str, Array]:
+    for name, row in zip(ids, rows, strict=True):
+        # Kaldi's programs know nothing of the notes, and may have rewritten the archive.
+        if name not in notes.items or notes.items[name].checksum != _checksum(row):
+            raise InputError(
+                f"{name} in {path} is not the vector that {path.with_suffix(_NOTES).name} "
+                "describes; embed the audio again, or remove that file"
+            )
+    columns = {
+        field: [getattr(notes.items[name], field) for name in ids]
+        for field in _Note.__struct_fields__[1:]
+    }
+    return {field: np.array(values) for field, values in columns.items() if None not in values}
+
+
+def _read_notes(path: Path) -> _Notes | None:
+    file = path.with_suffix(_NOTES)
+    if not file.is_file():
+        return None
+    try:
+        notes = msgspec.json.decode(file.read_bytes(), type=_Notes)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{file} is damaged ({error}); embed the audio again") from error
+    if notes.version > _NOTES_VERSION:
+        raise InputError(f"{file} has format version {notes.version}; upgrade brevox to read it")
+    return notes
+
+
+def _checksum(vector: Array) -> int:
+    return zlib.crc32(vector.astype("<f4").tobytes())
+
+
+def _write_map(path: Path, values: Mapping[str, object]) -> None:
+    if not values:
+        path.unlink(missing_ok=True)
+        return
+    with write_atomically(path) as stream:
+        stream.write("".join(f"{key} {value}\n" for key, value in values.items()).encode())

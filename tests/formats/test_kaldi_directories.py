@@ -3,6 +3,9 @@ import pytest
 from brevox.core.errors import InputError
 from brevox.formats.data import read_data
 from brevox.formats.durations import read_durations
+from brevox.recipe import read_recipe
+from brevox.training.corpus import analyse_corpus
+from brevox.training.workspace import Workspace
 
 TABLES = {
     "wav.scp": "call my call.wav\n",
@@ -40,6 +43,16 @@ def test_without_segments_each_recording_is_an_utterance(folder):
         ("a", "a", None),
         ("b", "a", None),
     ]
+
+
+def test_training_reads_pipes(folder, shared, tmp_path):
+    pipe = f"call cat '{shared}/kaldi/features/clip.wav' |"
+    segments = read_data(
+        folder({"wav.scp": pipe, "segments": "a call 0 1.5\nb call 1.5 -1"}), allow_pipes=True
+    )
+    recipe, workspace = read_recipe("plda"), Workspace(tmp_path / "steps")
+    corpus = analyse_corpus(segments, recipe.analyser, recipe.training, workspace, 0.1)
+    assert [take.segment for take in corpus.takes] == [0, 1]
 
 
 def test_durations_come_from_segments_if_there_is_no_utt2dur(folder):

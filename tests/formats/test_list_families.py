@@ -42,6 +42,7 @@ def test_nist_keys_keep_the_side(file, text):
         "11 f call:a\n11 f call:b\n",
         "modelid\tsegmentid\tside\n11\tcall\ta\n11\tcall\tb\n",
         "11 call a\n11 call b\n",
+        "Channel,Segment ID,Model ID\nA,call,11\nB,call,11\n",
     ],
 )
 def test_nist_trials_keep_the_side(file, text):
@@ -96,12 +97,18 @@ def test_enrolment_maps(file, text, members):
         (read_enrolments, "m a\nm a\n", "line 2: m has a on line 1"),
         (read_enrolments, "m a\nn\n", "line 2: found 'n'"),
         (read_enrolments, "modelid segment side\nm a\n", "2 fields are under 3"),
+        (read_enrolments, "My title\nmodelid segment\nm a\n", "line 2: a header must come first"),
         (read_enrolments, "\n", "is empty"),
     ],
 )
 def test_refusals(file, read, text, message):
     with pytest.raises(InputError, match=message):
         read(file(text))
+
+
+def test_a_channel_that_names_a_condition_is_no_side(file, caplog):
+    assert not read_trials(file("enrol,test,channel\nm,t,phone\n")).has_sides
+    assert "'phone' is not a side" in caplog.text
 
 
 def test_a_file_is_found_without_folder_or_extension_if_that_is_unambiguous():

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.formats.lists import heading_name, separator_of
-from brevox.formats.sides import SEXES, SIDES, from_index, with_side
+from brevox.formats.sides import SEXES, SIDE_HEADING, SIDES, from_index, with_side
 from brevox.formats.text import content_lines, line_error, read_text
 
 _MODEL = re.compile(r"(model|speaker|spk)(id)?|enroll?(ment)?(id)?")
 _RECORDING = re.compile(
     r"(enroll?(ment)?)?(file|seg(ment)?|path|utt(erance)?|recording)s?(ids?\d*)?|ids?"
 )
+_MOST_HEADINGS = 32
 _FORM = "`model id id ...`"
 
 
@@ -60,6 +61,8 @@ def read_enrolments(path: PathLike) -> Enrolments:
     members: dict[str, dict[str, int]] = {}
     for line, cells in list(rows.items())[header is not None :]:
         try:
+            if _header(cells):
+                raise InputError("a header must come first, and once; remove what is above it")
             model, names = header.pick(cells) if header else (cells[0], cells[1:])
             if indexed := None if header else _indexed(names):
                 names, has_sides = indexed, True
@@ -82,13 +85,14 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _header(cells: list[str]) -> _Header | None:
-    names = list(map(heading_name, cells))
+    names = list(map(heading_name, cells[:_MOST_HEADINGS]))
     models = [k for k, name in enumerate(names) if _MODEL.fullmatch(name)]
     recordings = [k for k, name in enumerate(names) if _RECORDING.fullmatch(name)]
     if not (models and recordings):
         return None
     width = max(k for k, name in enumerate(names) if name) + 1
-    return _Header(width, models[0], recordings, names.index("side") if "side" in names else None)
+    side = next((k for k, name in enumerate(names) if re.fullmatch(SIDE_HEADING, name)), None)
+    return _Header(width, models[0], recordings, side)
 
 
 def _indexed(cells: list[str]) -> list[str] | None:

@@ -14,13 +14,13 @@ from brevox.core.files import PathLike, write_atomically
 from brevox.formats.lists import read_list
 from brevox.formats.sides import B_MARK
 from brevox.formats.text import some
-from brevox.formats.trials import SIDE_HEADINGS, Trials, check_distinct, named_trials
+from brevox.formats.trials import ID_HEADINGS, Trials, check_distinct, named_trials
 
 log = logging.getLogger(__name__)
 
 ScoreLayout: TypeAlias = Literal["kaldi", "nist", "sdsv"]
 
-_HEADINGS = SIDE_HEADINGS | {"score": "scores?|llr"}
+_HEADINGS = ID_HEADINGS | {"score": "scores?|llr"}
 _NIST_LINE = r"\S+ \S+ [abAB] [-+.\d]\S*$"
 
 

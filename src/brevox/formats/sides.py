@@ -6,6 +6,7 @@ import polars as pl
 
 B_MARK = ":b"
 SIDES = ("a", "b", "A", "B")
+SIDE_HEADING = r"(seg(ment)?)?(side|channel)"
 SEXES = ("m", "f", "M", "F", "male", "female")
 INDEXED = r"^(?:.*/)?([^/]+?)(?:\.sph)?:([abAB])$"
 """`folder/segment.sph:A` in the indexes of SRE08 and SRE10, whose keys say just `segment`."""

@@ -1,5 +1,6 @@
 """Trial lists and keys: which enrolment meets which test, and whether they share a speaker."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,7 +15,9 @@ from brevox.core.files import PathLike
 from brevox.formats.enrolments import Enrolments
 from brevox.formats.lists import TextList, distinct, first, read_list
 from brevox.formats.lookup import Lookup
-from brevox.formats.sides import INDEXED, SEXES, SIDES, with_sides
+from brevox.formats.sides import INDEXED, SEXES, SIDE_HEADING, SIDES, with_sides
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +75,12 @@ class Layout:
     labels: Mapping[str, bool]
 
 
-SIDE_HEADINGS = {
+ID_HEADINGS = {
     "enrol": r"(enroll?(ment)?|model|ref(erence)?)(id|file|path)?",
     "test": r"(test|probe|(test)?seg(ment)?|evaluation)(file)?(id|path)?",
-    "side": r"side",
+    "side": SIDE_HEADING,
 }
-_HEADINGS = SIDE_HEADINGS | {"label": r"label|key|(is)?target(type)?|trialtype|same"}
+_HEADINGS = ID_HEADINGS | {"label": r"label|key|(is)?target(type)?|trialtype|same"}
 _NIST_KEY_LINE = r"(?i)\S+ \S+ [ab] (target|non-?target|tgt|imp)( |$)"
 _SAMPLE_ROWS = 1000
 
@@ -108,7 +111,7 @@ def read_trials(path: PathLike) -> Trials:
     elif columns[1][0] in SEXES and ":" in columns[2][0]:
         trials = _nist_index(table)
     elif columns[2][0] in SIDES and columns[0][0].lower() not in _DIGITS | _TRUTHS:
-        trials = named_trials(replace(table, names=list(SIDE_HEADINGS)))
+        trials = named_trials(replace(table, names=list(ID_HEADINGS)))
     else:
         trials = _key(table)
     check_distinct(trials, table)
@@ -116,12 +119,17 @@ def read_trials(path: PathLike) -> Trials:
 
 
 def named_trials(table: TextList) -> Trials:
-    """From columns in the order of `SIDE_HEADINGS`."""
+    """From columns in the order of `ID_HEADINGS`."""
     enrol, test = table.columns[:2]
     if "side" not in table.names:
         return Trials(enrol, test)
     sides = table.columns[2]
-    if (row := first(~sides.is_in(SIDES))) is not None:
+    is_side = sides.is_in(SIDES)
+    if not is_side.any():
+        # A column `channel` may as well name a condition, such as `phone`.
+        log.warning("%s: %r is not a side, a or b, so its column is ignored", table.path, sides[0])
+        return Trials(enrol, test)
+    if (row := first(~is_side)) is not None:
         raise table.error(row, f"the side is {sides[row]!r}; write a or b")
     return Trials(enrol, with_sides(test, sides), has_sides=True)
 
@@ -162,8 +170,9 @@ def _nist_index(table: TextList) -> Trials:
 
 def _read_labels(column: pl.Series, labels: Mapping[str, bool]) -> pl.Series:
     """Whether each trial is a target; null where its label is not one of `labels`."""
-    spellings, at = distinct(column)
-    return pl.Series([labels.get(s.lower()) for s in spellings], dtype=pl.Boolean).gather(at)
+    spellings = column.unique()
+    meanings = pl.Series([labels.get(s.lower()) for s in spellings], dtype=pl.Boolean)
+    return meanings.gather(column.cast(pl.Enum(spellings)).to_physical())
 
 
 def _key(table: TextList) -> Trials:

@@ -34,6 +34,9 @@ class _Note(msgspec.Struct, omit_defaults=True):
     snr_db: float | None = None
 
 
+_NOTED = _Note.__struct_fields__[1:]
+
+
 class _Notes(msgspec.Struct):
     """What Kaldi has no file for."""
 
@@ -52,8 +55,9 @@ def write_vectors(
 ) -> None:
     ids, vectors = list(map(str, embeddings.ids)), embeddings.vectors.astype(np.float32)
     write_ark(archive, zip(ids, vectors, strict=True), text=text)
-    columns = {name: column.tolist() for name, column in embeddings.qualities.columns().items()}
-    _write_map(archive.with_suffix(".utt2dur"), dict(zip(ids, columns.pop("seconds"), strict=True)))
+    qualities = embeddings.qualities.columns()
+    columns = {name: qualities[name].tolist() for name in _NOTED if name in qualities}
+    _write_map(archive.with_suffix(".utt2dur"), dict(zip(ids, qualities["seconds"], strict=True)))
     speakers = [] if embeddings.speakers is None else map(str, embeddings.speakers)
     known = {name: one_word(who) for name, who in zip(ids, speakers, strict=False) if who}
     _write_map(archive.with_suffix(".utt2spk"), known)
@@ -135,10 +139,7 @@ def _noted(notes: _Notes, ids: list[str], rows: list[Array], path: Path) -> dict
                 f"{name} in {path} is not the vector that {path.with_suffix(_NOTES).name} "
                 "describes; embed the audio again, or remove that file"
             )
-    columns = {
-        field: [getattr(notes.items[name], field) for name in ids]
-        for field in _Note.__struct_fields__[1:]
-    }
+    columns = {field: [getattr(notes.items[name], field) for name in ids] for field in _NOTED}
     return {field: np.array(values) for field, values in columns.items() if None not in values}
 
 

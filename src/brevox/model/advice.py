@@ -16,6 +16,8 @@ from brevox.model.support import Support
 _LENGTH_FACTORS = np.array([2, 4, 8, 32])
 _LEAST_TRIALS_OF_EACH_KIND = 20
 _GOOD_SHARE, _USEFUL_GAIN = 0.8, 0.15
+_WORTHWHILE_STEP = 0.03
+"""A longer recording is advised over a shorter one only for this much more."""
 _CLEAN_SNR_DB = 40.0
 
 
@@ -74,7 +76,7 @@ class _Forecast:
             if outlook := self._outlook(neighbours, seconds):
                 if outlook.decided_share >= goal and share_now < 1:
                     return _more_speech(present, now, outlook)
-                if best is None or outlook.decided_share > best.decided_share:
+                if best is None or outlook.decided_share > best.decided_share + _WORTHWHILE_STEP:
                     best = outlook
         if best is None:
             return Advice(
@@ -133,7 +135,7 @@ class _Forecast:
             return None
         return Advice(
             "channel",
-            f"The channel is the obstacle: {' and '.join(faults)}. At any length, at most "
+            f"The channel is the obstacle: {' and '.join(faults)}. Even at the best length, "
             f"{_share(best)} of such held-out trials were decided, against {_share(outlook)} "
             "of quiet, full-band ones. Record again on a better channel.",
             decided_share=outlook.decided_share,

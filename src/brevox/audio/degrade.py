@@ -67,7 +67,7 @@ class Channel:
             )
             if self.codec is not None:
                 narrow = _through_codec(
-                    narrow * (rng.uniform(0.02, 0.1) / _rms(narrow)), self.codec
+                    narrow * (rng.uniform(0.005, 0.1) / _rms(narrow)), self.codec
                 )
             samples = soxr.resample(narrow, TELEPHONE_RATE, self.rate)
         return (samples * (level / _rms(samples))).astype(np.float32)
@@ -90,7 +90,9 @@ def _rms(samples: Array) -> float:
 
 def _filter(rate: int, gain_db: Array) -> Array:
     """A linear-phase filter with the given gains at `_grid(rate)`."""
-    taps: Array = firwin2(len(gain_db), _grid(rate), 10 ** (gain_db / 20), fs=rate)
+    taps: Array = firwin2(
+        len(gain_db), _grid(rate), 10 ** (gain_db / 20), window="blackman", fs=rate
+    )
     return taps.astype(np.float32)
 
 
@@ -113,21 +115,23 @@ def _bumps_db(rate: int, rng: np.random.Generator, spread_db: float) -> Array:
 
 
 def _microphone(rate: int, rng: np.random.Generator) -> Array:
-    band = _band_db(rate, rng.uniform(20, 250), rng.uniform(3500, 12000), int(rng.integers(1, 5)))
+    # Besides gentle slopes, some have the steep edges of a codec or a low sample rate.
+    order = int(rng.choice([1, 2, 3, 4, 30]))
+    band = _band_db(rate, rng.uniform(20, 250), rng.uniform(3500, 12000), order)
     return _filter(rate, band + _bumps_db(rate, rng, 4))
 
 
 def _line(rate: int, rng: np.random.Generator) -> Array:
     # Some lines only resample, and so keep the bass.
     low_hz = rng.uniform(200, 380) if rng.random() < 0.8 else 20
-    order = int(rng.choice([2, 4, 8, 20]))
+    order = int(rng.choice([2, 4, 8, 30]))
     return _filter(rate, _band_db(rate, low_hz, rng.uniform(3200, 3900), order))
 
 
 def _noise_colour(rate: int, rng: np.random.Generator) -> Array:
     slope_db_per_octave = np.clip(rng.uniform(-7, 2), -6, 0)
     tilt = slope_db_per_octave * np.log2(_grid(rate) / 100 + 1)
-    return _filter(rate, tilt + _bumps_db(rate, rng, rng.uniform(0, 4)))
+    return _filter(rate, tilt + _bumps_db(rate, rng, max(0, rng.uniform(-2, 4))))
 
 
 def _room(rate: int, rng: np.random.Generator) -> Array:

@@ -20,11 +20,13 @@ class Cohort(Stage, kw_only=True):
     """Each side of a trial is measured against the members that resemble it most."""
 
     size: Count = 1000
-    nearest_share: Fraction = 0.08
+    nearest_share: Fraction = 0.15
     min_seconds: Positive = 5.0
     """Shorter segments become members only if there are too few others."""
 
     vectors_: Array = UNFITTED
+    """In half precision, as shares of `scale_`."""
+    scale_: float = 1.0
     qualities_: Qualities | None = None
 
     def fit(self, embeddings: Embeddings) -> Self:
@@ -37,14 +39,16 @@ class Cohort(Stage, kw_only=True):
         turn = np.empty(len(order), int)
         turn[order] = np.arange(len(order)) - np.searchsorted(speakers[order], speakers[order])
         members = embeddings[shuffled[np.lexsort([turn, is_short])[: self.size]]]
-        self.vectors_, self.qualities_ = members.vectors.astype(np.float32), members.qualities
+        self.scale_, self.qualities_ = float(abs(members.vectors).max()) or 1.0, members.qualities
+        self.vectors_ = (members.vectors / self.scale_).astype(np.float16)
         return self
 
     @property
     def members(self) -> Embeddings:
         self.check_fitted()
         assert self.qualities_ is not None
-        return Embeddings(self.vectors_, self.qualities_, np.arange(len(self.vectors_)))
+        vectors = np.multiply(self.vectors_, self.scale_, dtype=np.float64)
+        return Embeddings(vectors, self.qualities_, np.arange(len(vectors)))
 
     def standardise(self, side: Side, members: Side) -> Standardised:
         """`members` is this cohort, prepared as `side` was."""

@@ -19,6 +19,7 @@ class Conditions(Settings, frozen=True, kw_only=True):
     longest_seconds: float
     full_bandwidth_hz: float | None
     lowest_snr_db: float | None
+    has_distortion: bool = False
 
     @classmethod
     def of(cls, qualities: Qualities) -> "Conditions":
@@ -29,6 +30,7 @@ class Conditions(Settings, frozen=True, kw_only=True):
             longest_seconds=float(longest),
             full_bandwidth_hz=None if bandwidth is None else float(np.quantile(bandwidth, 0.9)),
             lowest_snr_db=None if snr is None else float(np.quantile(snr, 0.002)),
+            has_distortion=qualities.distortion is not None,
         )
 
     def log_seconds(self, qualities: Qualities) -> Array:
@@ -42,7 +44,10 @@ class Conditions(Settings, frozen=True, kw_only=True):
     def channel(self, qualities: Qualities) -> list[Array]:
         """The terms of those channel qualities that training had."""
         terms = [(self.full_bandwidth_hz, self.narrowness), (self.lowest_snr_db, self.noisiness)]
-        return [term(qualities) for known, term in terms if known is not None]
+        measured = [term(qualities) for known, term in terms if known is not None]
+        if self.has_distortion:
+            measured.append(_measured(qualities.distortion, "distortion"))
+        return measured
 
     def narrowness(self, qualities: Qualities) -> Array:
         """0 for the full band, rising to 1 for a telephone line."""

@@ -20,7 +20,7 @@ from brevox.core.embeddings import Qualities
 from brevox.core.stage import UNFITTED, Positive
 
 _START_BENDS = (0.3, -1.0, 0.3, 3.0)
-_BEND_LIMITS = [(0, 0.85), (-6, 0), (0, 0.85), (0, 8)]
+_BEND_LIMITS = [(0, 0.92), (-6, 0), (0, 0.92), (0, 8)]
 _LEAST_SCALE_SHARE = 0.1
 
 

@@ -19,6 +19,8 @@ from brevox.features import FrontEnd
 
 _DIAGONAL_SHARE = 0.05
 _LEAST_POSTERIOR = 0.01
+# Keeps a constant feature's whitener within half precision.
+_LEAST_VARIANCE = 1e-6
 
 
 class Observation(Stage, kw_only=True):
@@ -33,7 +35,7 @@ class Observation(Stage, kw_only=True):
         """Learn from two descriptions of the same frames."""
         posteriors = np.concatenate([part for _, part in ubm.posteriors(aligned)])
         observed = as_rows(observed, "frames", dtype=np.float32)
-        overall = np.diag(observed.var(axis=0, dtype=np.float64) + 1e-8)
+        overall = np.diag(observed.var(axis=0, dtype=np.float64))
         means, whiteners = [], []
         for weights in np.ascontiguousarray(posteriors.T):
             near = np.flatnonzero(weights >= min(_LEAST_POSTERIOR, weights.max()))
@@ -42,6 +44,7 @@ class Observation(Stage, kw_only=True):
             scaled = (observed[near] - means[-1]) * np.sqrt(weights[near, None])
             # One imaginary frame of the overall spread keeps a rare component invertible.
             covariance = (scaled.T @ scaled + overall) / (count + 1)
+            covariance += _LEAST_VARIANCE * np.eye(len(covariance))
             covariance += _DIAGONAL_SHARE * (np.diag(covariance.diagonal()) - covariance)
             whiteners.append(np.linalg.inv(np.linalg.cholesky(covariance)).T)
         self.means_, self.whiteners_ = np.array(means, np.float32), np.array(whiteners, np.float16)

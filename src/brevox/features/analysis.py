@@ -17,7 +17,14 @@ from brevox.audio import Piece
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.features.front_end import FrontEnd
-from brevox.features.levels import band_count, band_levels, bandwidth_and_snr
+from brevox.features.levels import (
+    band_count,
+    band_levels,
+    bandwidth_and_snr,
+    narrowness,
+    telephone_mask,
+    voice_band_level,
+)
 from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Mfcc, Spectra
 from brevox.features.vad import EnergyVad, RelativeVad
 
@@ -32,16 +39,27 @@ class Speech:
 
     @property
     def seconds(self) -> float:
-        return np.count_nonzero(self.is_speech) * FRAME_SECONDS
+        return int(np.count_nonzero(self.is_speech)) * FRAME_SECONDS
 
     def qualities(self) -> Qualities:
-        levels = self.frames[:, self.analyser.level_columns].astype(np.float32)
+        levels = self.frames[:, self.analyser.level_columns]
         bandwidth_hz, snr_db = bandwidth_and_snr(levels, self.is_speech)
         return Qualities(np.array([self.seconds]), np.array([bandwidth_hz]), np.array([snr_db]))
 
     def features(self, front_end: FrontEnd) -> Array:
-        static = self.frames[:, self.analyser.static_columns[front_end.static]]
-        return front_end.finish(static.astype(np.float32), self.is_speech)
+        columns = self.analyser.static_columns[front_end.static]
+        static = self.frames[:, columns]
+        if self._narrowness is not None:
+            trimmed = self.frames[:, self.analyser.static_width :][:, columns]
+            static = static + self._narrowness * (trimmed - static)
+        return front_end.finish(static, self.is_speech)
+
+    @cached_property
+    def _narrowness(self) -> Array | None:
+        if not self.analyser.standard_telephone or len(self.frames) == 0:
+            return None
+        shares = narrowness(self.frames[:, self.analyser.level_columns])
+        return shares[:, None].astype(np.float32) if shares.any() else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,14 @@ class Analyser:
     framing: Framing
     vad: RelativeVad | EnergyVad
     front_ends: Sequence[FrontEnd]
+    standard_telephone: bool = False
+    """Trim narrow-band audio to the band that every telephone line passes. Otherwise the edges
+    of a line mark the features, and strangers on lines of one kind sound alike."""
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """All that `analyse` and `speech` depend on."""
+        return self.framing, self.vad, list(self.static_columns), self.standard_telephone
 
     @cached_property
     def level_columns(self) -> slice:
@@ -84,7 +110,11 @@ class Analyser:
 
     @cached_property
     def width(self) -> int:
-        return int(self.level_columns.stop) + sum(static.width for static in self._computed)
+        return int(self.level_columns.stop) + self.static_width * (1 + self.standard_telephone)
+
+    @cached_property
+    def static_width(self) -> int:
+        return sum(static.width for static in self._computed)
 
     def analyse(self, samples: Array) -> Array:
         """A row for each frame: log energy, band levels, then each front end's static features."""
@@ -107,9 +137,15 @@ class Analyser:
     def speech(self, frames: Array) -> Speech:
         if len(frames) == 0:
             return Speech(self, frames, np.zeros(0, bool))
-        column = 0 if isinstance(self.vad, EnergyVad) else self.level_columns.start
-        return Speech(self, frames, self.vad.detect(frames[:, column].astype(np.float32)))
+        frames = frames.astype(np.float32, copy=False)
+        if isinstance(self.vad, EnergyVad):
+            return Speech(self, frames, self.vad.detect(frames[:, 0]))
+        levels = frames[:, self.level_columns]
+        return Speech(self, frames, self.vad.detect(levels[:, 0], voice_band_level(levels)))
 
     def _describe(self, spectra: Spectra) -> Array:
-        statics = (static.describe(spectra, self.framing) for static in self._computed)
+        views = [spectra]
+        if self.standard_telephone:
+            views.append(spectra._replace(power=spectra.power * telephone_mask(self.framing)))
+        statics = (one.describe(view, self.framing) for view in views for one in self._computed)
         return np.column_stack([spectra.log_energy, band_levels(spectra, self.framing), *statics])

@@ -22,4 +22,5 @@ class FrontEnd(Settings, frozen=True, kw_only=True):
 
     def finish(self, static: Array, is_speech: Array) -> Array:
         """The normalised speech frames, with deltas taken before the pauses are dropped."""
-        return self.normalisation.transform(add_deltas(static, self.deltas)[is_speech])
+        speech = add_deltas(static, self.deltas)[is_speech]
+        return self.normalisation.transform(speech, static.shape[1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.features.spectral import Framing, Spectra
+from brevox.features.windows import sliding_max
 
 BAND_HZ = 250
 SILENCE_DB = -40.0
@@ -13,7 +14,9 @@ SILENCE_DB = -40.0
 MAX_SNR_DB = 50.0
 
 _TELEPHONE_BANDS = slice(1, 14)
+_FIRST_WIDE_BAND = 17
 _AUDIBLE_RANGE_DB = 45.0
+_NEARBY_FRAMES = 400, 150
 
 
 def band_count(framing: Framing) -> int:
@@ -42,6 +45,29 @@ def bandwidth_and_snr(levels: Array, is_speech: Array) -> tuple[float, float]:
     best_above = np.maximum.accumulate(speech[::-1])[::-1]
     audible = best_above / (best_above + best_above[0] * 10 ** (-_AUDIBLE_RANGE_DB / 10))
     return float(BAND_HZ * audible.sum()), float(np.clip(snr_db, 0, MAX_SNR_DB))
+
+
+def voice_band_level(levels: Array) -> Array:
+    """Each frame's level from 250 to 1000 Hz, in dB."""
+    return np.asarray(10 * np.log10((10 ** (levels[:, 2:5] / 10)).sum(axis=1)))
+
+
+def narrowness(levels: Array) -> Array:
+    """For each frame, 1 if nothing nearby reaches beyond a telephone line's band, else 0,
+    with a ramp between. Looks a bounded time ahead, and ignores gain."""
+    bands = levels[:, 1:]
+    if bands.shape[1] <= _FIRST_WIDE_BAND:
+        return np.ones(len(bands))
+    inside, beyond = (
+        sliding_max(part.max(axis=1), *_NEARBY_FRAMES)
+        for part in (bands[:, _TELEPHONE_BANDS], bands[:, _FIRST_WIDE_BAND:])
+    )
+    return np.asarray(np.clip(0.5 + (inside - beyond - _AUDIBLE_RANGE_DB) / 6, 0, 1))
+
+
+@cache
+def telephone_mask(framing: Framing) -> Array:
+    return np.interp(framing.frequencies, [280, 360, 3250, 3400], [0, 1, 1, 0]).astype(np.float32)
 
 
 @cache

@@ -18,12 +18,15 @@ class Normalisation(Settings, frozen=True, kw_only=True):
     kind: Literal["none", "gain", "mean", "mean_variance"] = "mean"
     window_seconds: tuple[Positive, Positive] | None = None
     """The speech behind and ahead that each frame is compared with; None takes all of it."""
+    statics_only: bool = False
+    """Leave the deltas alone; their mean is close to zero already."""
 
-    def transform(self, speech_frames: Array) -> Array:
+    def transform(self, speech_frames: Array, statics: int | None = None) -> Array:
+        """`statics` says how many leading columns are not deltas."""
         if self.kind == "none" or len(speech_frames) == 0:
             return speech_frames
         result = speech_frames.astype(np.float32)
-        columns = result[:, :1] if self.kind == "gain" else result
+        columns = result[:, : 1 if self.kind == "gain" else statics if self.statics_only else None]
         mean = self._mean(columns)
         if self.kind == "mean_variance":
             variance = self._mean(np.square(columns, dtype=np.float64)) - mean**2

@@ -37,19 +37,26 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
     above_floor_db: Positive = 4.0
     behind_seconds: Positive = 4.0
     ahead_seconds: Positive = 1.5
+    voice_above_floor_db: Positive | None = None
+    """Also accept frames this far above the floor under 1 kHz, where voices outlast hiss."""
 
-    def detect(self, level_db: Array) -> Array:
+    def detect(self, level_db: Array, voice_level_db: Array | None = None) -> Array:
         """A flag for each frame, from its level in the band that every channel carries."""
+        silent = level_db <= SILENCE_DB
+        # Digital silence, and the frames that overlap it, say nothing about the noise floor.
+        near_silence = sliding_max(silent, 5, 5) > 0 if silent.any() else silent
         reach = (
             round(self.behind_seconds / FRAME_SECONDS),
             round(self.ahead_seconds / FRAME_SECONDS),
         )
-        # Digital silence, and the frames that overlap it, say nothing about the noise floor.
+
+        def above_floor(smooth: Array) -> Array:
+            return np.asarray(
+                smooth + sliding_max(np.where(near_silence, -np.inf, -smooth), *reach)
+            )
+
         smooth = sliding_mean(level_db, 2, 2)
-        depth = -smooth
-        if (silent := level_db <= SILENCE_DB).any():
-            depth[sliding_max(silent, 5, 5) > 0] = -np.inf
-        floor = -sliding_max(depth, *reach)
-        peak = sliding_max(smooth, *reach)
-        speech: Array = smooth > np.maximum(peak - self.below_peak_db, floor + self.above_floor_db)
-        return speech
+        clear = above_floor(smooth) > self.above_floor_db
+        if self.voice_above_floor_db is not None and voice_level_db is not None:
+            clear |= above_floor(sliding_mean(voice_level_db, 2, 2)) > self.voice_above_floor_db
+        return np.asarray(clear & (smooth > sliding_max(smooth, *reach) - self.below_peak_db))

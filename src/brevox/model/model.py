@@ -45,7 +45,7 @@ class Model(Stage, kw_only=True):
         recipe = self.recipe
         if not recipe.extractors:
             return self.embeddings_from
-        content = model_file.to_bytes((recipe.framing, recipe.vad, recipe.extractors))
+        content = model_file.to_bytes((recipe.analyser.settings, recipe.extractors))
         return hashlib.sha256(content).hexdigest()[:16]
 
     def embed(self, *sources: Source, channel: int | None = None) -> Embeddings:
@@ -62,6 +62,8 @@ class Model(Stage, kw_only=True):
     ) -> Parties:
         """One party for each row, or for each list of rows in `members`, which are pooled."""
         familiarity = self.support.familiarity if self.support else None
+        if self.support and self.support.distortion:
+            embeddings = self.support.distortion.transform(embeddings)
         return prepare_parties(self.recipe.backend, familiarity, embeddings, members)
 
     def score(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brevox.calibration.bounds import Bounds
+from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities, Rows
@@ -46,6 +47,8 @@ class Support(Stage, kw_only=True):
     familiarity: Familiarity
     population: Population
     validation: Validation
+    distortion: Distortion | None = None
+    """If training made degraded copies."""
 
     def temper(self, llrs: Array, familiarity: Array) -> Array:
         """Calibrated LLRs, bounded and drawn towards zero for unfamiliar audio."""

@@ -23,6 +23,7 @@ class Recipe(Stage, kw_only=True):
 
     framing: Framing = msgspec.field(default_factory=Framing)
     vad: RelativeVad | EnergyVad = msgspec.field(default_factory=RelativeVad)
+    standard_telephone: bool = False
     min_speech_seconds: Positive = 0.25
     extractors: list[IvectorExtractor] = msgspec.field(default_factory=list)
     """Their vectors are joined end to end. A model without any takes embeddings only."""
@@ -33,7 +34,7 @@ class Recipe(Stage, kw_only=True):
     @property
     def analyser(self) -> Analyser:
         front_ends = [one for extractor in self.extractors for one in extractor.front_ends]
-        return Analyser(self.framing, self.vad, front_ends)
+        return Analyser(self.framing, self.vad, front_ends, self.standard_telephone)
 
 
 def built_in_recipes() -> list[str]:

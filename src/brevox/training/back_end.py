@@ -1,12 +1,13 @@
 """Fitting the back end, and calibrating it on speakers that it has not seen."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from brevox.backend import Backend, Cohort, Joint, Plda, is_long_version
+from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
@@ -14,7 +15,7 @@ from brevox.core.errors import InputError
 from brevox.metrics import cllr, evaluate
 from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
-from brevox.training.copies import seeded
+from brevox.training.copies import CLEAN, seeded
 from brevox.training.examples import Examples
 from brevox.training.trials import HeldOutTrials, draw_trials, held_out_scores, supported_bounds
 
@@ -38,6 +39,10 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     scorer, seed = recipe.backend.scorer, recipe.training.seed
     if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
         scorer.widths = tuple(one.total_variability.rank for one in recipe.extractors)
+    distortion = None
+    if (is_degraded := examples.channels != CLEAN).any():
+        distortion = Distortion().fit(examples.embeddings, is_degraded)
+        examples = with_held_out_distortion(examples)
     _search(examples, recipe)
     held_out = calibrate_held_out(examples, recipe, _CALIBRATION_DRAWS)
     recipe.backend.fit(examples.embeddings)
@@ -49,10 +54,21 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
         raise InputError("the model cannot tell held-out speakers apart; check the speaker labels")
     return Support(
         bounds=bounds,
+        distortion=distortion,
         familiarity=Familiarity().fit(examples.embeddings),
         population=_population(examples, recipe.training.source),
         validation=_validation(examples, held_out.trials, llrs, seed),
     )
+
+
+def with_held_out_distortion(examples: Examples) -> Examples:
+    embeddings, values = examples.embeddings, np.empty(len(examples))
+    for fold in np.unique(examples.folds):
+        unseen = examples.folds == fold
+        fitted = Distortion().fit(embeddings[~unseen], examples.channels[~unseen] != CLEAN)
+        values[unseen] = fitted.transform(embeddings[unseen]).qualities.distortion
+    qualities = replace(embeddings.qualities, distortion=values)
+    return replace(examples, embeddings=replace(embeddings, qualities=qualities))
 
 
 def calibrate_held_out(examples: Examples, recipe: Recipe, draws: int) -> HeldOut:

@@ -90,7 +90,7 @@ def analyse_corpus(
         [(s.id, str(s.path.resolve()), s.start, s.end, s.channel) for s in segments],
         [segments[rows[0]].revision() for rows in files.values()],
         (folds, groups.tolist(), plan.copies, plan.seed, min_speech_seconds),
-        (analyser.framing, analyser.vad, list(analyser.static_columns)),
+        analyser.settings,
     )
     corpus = Corpus(segments, folds, groups, analyser, min_speech_seconds, [], workspace, key)
     rate = analyser.framing.sample_rate

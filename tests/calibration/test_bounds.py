@@ -24,6 +24,5 @@ def test_leaves_moderate_llrs_alone():
     assert BOUNDS.apply(llrs) == pytest.approx(llrs, rel=1e-3)
 
 
-@pytest.mark.xfail(strict=True, reason="the eighth power overflows, and the LLR becomes 0")
 def test_an_enormous_llr_meets_the_bound():
     assert BOUNDS.apply(np.array([-1e60, 1e60])) == pytest.approx([BOUNDS.lowest, BOUNDS.highest])

@@ -57,7 +57,6 @@ def test_a_sound_that_never_occurs_stays_finite(rng, fitted):
     assert np.isfinite(observation.transform(fitted[0], [aligned], [observed]).sums).all()
 
 
-@pytest.mark.xfail(strict=True, reason="its whitener overflows the half floats that store it")
 def test_a_constant_feature_stays_finite(rng, fitted):
     aligned, observed = draw(rng, 2000)
     observed[:, 1] = 0

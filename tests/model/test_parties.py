@@ -17,7 +17,7 @@ DATA = draw_voices(RNG, 4, sessions=1, cuts=1, dim=40, channels=True)
 
 
 def party(embeddings, *members):
-    return prepare_parties(BACKEND, FAMILIARITY, embeddings, members)
+    return prepare_parties(BACKEND, SUPPORT, embeddings, members)
 
 
 def scores(parties):
@@ -43,7 +43,7 @@ def test_parties_do_not_affect_each_other():
     members = [[0, 5], [1], [2, 3, 0]]
     alone = np.vstack([scores(party(DATA, rows)) for rows in members])
     assert scores(party(DATA, *members)) == pytest.approx(alone)
-    singles = prepare_parties(BACKEND, FAMILIARITY, DATA, None)
+    singles = prepare_parties(BACKEND, SUPPORT, DATA, None)
     assert scores(singles)[1] == pytest.approx(alone[1], abs=1e-4)
 
 

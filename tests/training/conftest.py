@@ -9,6 +9,7 @@ VOWELS = [(700, 1200, 2600), (300, 2200, 3000), (350, 800, 2400), (500, 1800, 25
 
 SMALL_RECIPE = """
 extends = "default"
+speech_check.sounds = 12
 
 [[extractors]]
 kind = "ivector"

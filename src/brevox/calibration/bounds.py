@@ -5,6 +5,9 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.stage import Settings
 
+_SHARPNESS = 12
+_FAR = 100
+
 
 class Bounds(Settings, frozen=True, kw_only=True):
     """n independent trials cannot show that errors are rarer than 1 in n + 1.
@@ -23,5 +26,7 @@ class Bounds(Settings, frozen=True, kw_only=True):
     def apply(self, llrs: Array) -> Array:
         """Approaches the bounds smoothly, so that trials keep their order."""
         reach = np.where(llrs > 0, self.highest, -self.lowest)
-        fourth = np.square(np.square(llrs / reach))
-        return np.asarray(llrs / np.sqrt(np.sqrt(np.sqrt(1 + fourth * fourth))))
+        share = np.clip(llrs / reach, -_FAR, _FAR)
+        return np.asarray(
+            reach * share / (1 + np.square(share) ** (_SHARPNESS / 2)) ** (1 / _SHARPNESS)
+        )

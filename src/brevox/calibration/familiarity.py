@@ -39,6 +39,7 @@ class Familiarity(Stage, kw_only=True):
 
     def transform(self, embeddings: Embeddings) -> Array:
         """(n,) weights for LLRs: 1 for nearly all training segments, falling to 0 beyond them."""
+        self.check_fitted()
         excess = np.maximum(self.oddness(embeddings) - self.limit_, 0)
         return np.asarray(np.exp(-np.square(excess / _FADE)))
 

@@ -41,6 +41,8 @@ class Qualities(Rows):
     """Of speech, without the pauses."""
     bandwidth_hz: Array | None = None
     snr_db: Array | None = None
+    speechlikeness: Array | None = None
+    """1 for speech, falling to 0 for tones, noise and music."""
     distortion: Array | None = None
     """From 0 to 1. A model estimates it from the embedding, so files do not hold it."""
 

@@ -26,6 +26,7 @@ from brevox.features.levels import (
     voice_band_level,
 )
 from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Mfcc, Spectra
+from brevox.features.texture import texture
 from brevox.features.vad import EnergyVad, RelativeVad
 
 
@@ -45,6 +46,9 @@ class Speech:
         levels = self.frames[:, self.analyser.level_columns]
         bandwidth_hz, snr_db = bandwidth_and_snr(levels, self.is_speech)
         return Qualities(np.array([self.seconds]), np.array([bandwidth_hz]), np.array([snr_db]))
+
+    def texture(self) -> Array:
+        return texture(self.frames[:, self.analyser.level_columns], self.is_speech)
 
     def features(self, front_end: FrontEnd) -> Array:
         columns = self.analyser.static_columns[front_end.static]

@@ -13,7 +13,7 @@ SILENCE_DB = -40.0
 """Far below one step of 16-bit audio, which is near 20 dB here."""
 MAX_SNR_DB = 50.0
 
-_TELEPHONE_BANDS = slice(1, 14)
+TELEPHONE_BANDS = slice(1, 14)
 _FIRST_WIDE_BAND = 17
 _AUDIBLE_RANGE_DB = 45.0
 _NEARBY_FRAMES = 400, 150
@@ -40,7 +40,7 @@ def bandwidth_and_snr(levels: Array, is_speech: Array) -> tuple[float, float]:
     tenth = len(sounding) // 10
     noise = np.partition(sounding, tenth, axis=0)[tenth]
     speech = power[is_speech].mean(axis=0, dtype=np.float64)
-    snr_db = 10 * np.log10(speech[_TELEPHONE_BANDS].sum() / noise[_TELEPHONE_BANDS].sum())
+    snr_db = 10 * np.log10(speech[TELEPHONE_BANDS].sum() / noise[TELEPHONE_BANDS].sum())
     # A soft count of the bands up to the last audible one keeps the measure continuous.
     best_above = np.maximum.accumulate(speech[::-1])[::-1]
     audible = best_above / (best_above + best_above[0] * 10 ** (-_AUDIBLE_RANGE_DB / 10))
@@ -60,7 +60,7 @@ def narrowness(levels: Array) -> Array:
         return np.ones(len(bands))
     inside, beyond = (
         sliding_max(part.max(axis=1), *_NEARBY_FRAMES)
-        for part in (bands[:, _TELEPHONE_BANDS], bands[:, _FIRST_WIDE_BAND:])
+        for part in (bands[:, TELEPHONE_BANDS], bands[:, _FIRST_WIDE_BAND:])
     )
     return np.asarray(np.clip(0.5 + (inside - beyond - _AUDIBLE_RANGE_DB) / 6, 0, 1))
 
@@ -77,5 +77,5 @@ def _bands(framing: Framing) -> Array:
     emphasis = abs(
         1 - framing.preemphasis * np.exp(-2j * np.pi * framing.frequencies / framing.sample_rate)
     )
-    telephone = member[:, _TELEPHONE_BANDS].any(axis=1) * 0.25 / np.maximum(emphasis, 0.25)
+    telephone = member[:, TELEPHONE_BANDS].any(axis=1) * 0.25 / np.maximum(emphasis, 0.25)
     return np.column_stack([telephone, member]).astype(np.float32)

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 
 _REQUIRED = ("embeddings", "id")
 _TEXTS = ("id", "speaker", "session")
-_QUALITIES = ("seconds", "bandwidth_hz", "snr_db")
+_QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness")
 _STAND_IN_SECONDS = 1.0
 
 

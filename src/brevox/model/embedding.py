@@ -1,12 +1,13 @@
 """From audio to embeddings, with a refusal for whatever holds too little speech."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from brevox.audio import Source, Span, describe, read_spans
+from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError, TooLittleSpeech
@@ -35,8 +36,13 @@ def extract(extractors: Sequence[IvectorExtractor], speeches: Sequence[Speech]) 
     return np.hstack(list(parallel_map(lambda extractor: extractor.embed(speeches), extractors)))
 
 
-def measure(speeches: Sequence[Speech]) -> Qualities:
-    return Qualities.concatenate([speech.qualities() for speech in speeches])
+def measure(speeches: Sequence[Speech], check: SpeechCheck | None = None) -> Qualities:
+    qualities = Qualities.concatenate([speech.qualities() for speech in speeches])
+    return (
+        replace(qualities, speechlikeness=check.transform(speeches, qualities))
+        if check
+        else qualities
+    )
 
 
 def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None) -> Embeddings:
@@ -48,7 +54,9 @@ def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None
         [(_, frames)] = analyser.analyse_pieces(pieces)
         speeches.append(_enough(analyser.speech(frames), describe(source), recipe))
     names = np.array([describe(source) for source in sources])
-    return Embeddings(extract(recipe.extractors, speeches), measure(speeches), names)
+    return Embeddings(
+        extract(recipe.extractors, speeches), measure(speeches, recipe.speech_check), names
+    )
 
 
 def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
@@ -61,7 +69,9 @@ def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
         for batch in _batches(_speeches(recipe, segments, files, refusals)):
             speeches = list(batch.values())
             vectors = extract(recipe.extractors, speeches)
-            done.append(Embeddings(vectors, measure(speeches), np.array(list(batch))))
+            done.append(
+                Embeddings(vectors, measure(speeches, recipe.speech_check), np.array(list(batch)))
+            )
         return done
 
     tasks = group_files(by_file(segments))

@@ -19,7 +19,7 @@ from brevox.core.stage import Stage
 from brevox.formats import model_file
 from brevox.model.comparison import Comparison
 from brevox.model.embedding import Embedded, embed_segments, embed_sources
-from brevox.model.parties import Parties, is_same_audio, prepare_parties
+from brevox.model.parties import Parties, prepare_parties
 from brevox.model.support import Support
 from brevox.model.verification import Policy, Verification, decide
 from brevox.recipe import Recipe
@@ -61,10 +61,7 @@ class Model(Stage, kw_only=True):
         self, embeddings: Embeddings, members: Sequence[ArrayLike] | None = None
     ) -> Parties:
         """One party for each row, or for each list of rows in `members`, which are pooled."""
-        familiarity = self.support.familiarity if self.support else None
-        if self.support and self.support.distortion:
-            embeddings = self.support.distortion.transform(embeddings)
-        return prepare_parties(self.recipe.backend, familiarity, embeddings, members)
+        return prepare_parties(self.recipe.backend, self.support, embeddings, members)
 
     def score(
         self, enrol: Parties, test: Parties, enrol_rows: ArrayLike, test_rows: ArrayLike
@@ -96,7 +93,7 @@ class Model(Stage, kw_only=True):
         known, questioned = self.prepare(enrol, [np.arange(len(enrol))]), self.prepare(test)
         score = known.side.pairs(questioned.side)
         llr = self.recipe.calibrator.transform(score, known.qualities, questioned.qualities)
-        repeats = is_same_audio(enrol.vectors, test.vectors, support.familiarity.mean_)
+        repeats = support.is_same_audio(enrol.vectors, test.vectors)
         return Comparison(
             llr=support.temper(llr, known.familiarity * questioned.familiarity).item(),
             unbounded_llr=llr.item(),

@@ -7,13 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend import Backend, Side
-from brevox.backend.transforms import unit_length
-from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
-
-# Copies and re-encodings of a recording lie above this cosine.
-_SAME_AUDIO_COSINE = 0.9
+from brevox.core.errors import InputError
+from brevox.model.support import Support
 
 
 @dataclass(frozen=True)
@@ -29,18 +26,24 @@ class Parties:
 
 def prepare_parties(
     backend: Backend,
-    familiarity: Familiarity | None,
+    support: Support | None,
     embeddings: Embeddings,
     members: Sequence[ArrayLike] | None,
 ) -> Parties:
     """`members` lists each party's rows; without it, each row is a party."""
-    weights = familiarity.transform(embeddings) if familiarity else np.ones(len(embeddings))
+    if support and support.distortion:
+        embeddings = support.distortion.transform(embeddings)
+    weights = support.familiarity.transform(embeddings) if support else np.ones(len(embeddings))
+    if embeddings.qualities.speechlikeness is not None:
+        weights = weights * embeddings.qualities.speechlikeness.clip(0, 1)
     if members is None:
         ones = np.ones(len(weights), int)
         return Parties(backend.prepare(embeddings), embeddings.qualities, weights, ones)
     kept = [np.asarray(rows) for rows in members]
-    if familiarity:
-        kept = [rows[_distinct(embeddings[rows], familiarity.mean_)] for rows in kept]
+    if not kept or not all(rows.size for rows in kept):
+        raise InputError("every enrolment needs at least one recording")
+    if support:
+        kept = [rows[_distinct(embeddings[rows], support)] for rows in kept]
     sizes, rows = np.array([len(rows) for rows in kept]), np.concatenate(kept)
     groups, pooled = np.repeat(np.arange(len(kept)), sizes), embeddings[rows]
     return Parties(
@@ -51,20 +54,14 @@ def prepare_parties(
     )
 
 
-def is_same_audio(first: Array, second: Array, centre: Array) -> Array:
-    """(n, m) flags for two sets of vectors, compared about the training mean `centre`."""
-    cosines = unit_length(first - centre) @ unit_length(second - centre).T
-    return np.asarray(cosines > _SAME_AUDIO_COSINE)
-
-
-def _distinct(embeddings: Embeddings, centre: Array) -> Array:
+def _distinct(embeddings: Embeddings, support: Support) -> Array:
     """Of each set of rows that hold the same audio, the one with most speech.
 
     Pooling takes recordings as independent, so a repeat would count its evidence twice.
     The result does not depend on the rows' order.
     """
     vectors = embeddings.vectors
-    repeats = is_same_audio(vectors, vectors, centre)
+    repeats = support.is_same_audio(vectors, vectors)
     kept: list[int] = []
     for row in np.lexsort([*vectors.T[:4], -embeddings.qualities.seconds]).tolist():
         if not repeats[row, kept].any():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from brevox.backend.transforms import unit_length
 from brevox.calibration.bounds import Bounds
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
@@ -49,6 +50,14 @@ class Support(Stage, kw_only=True):
     validation: Validation
     distortion: Distortion | None = None
     """If training made degraded copies."""
+    same_audio_cosine: float = 0.9
+    """Hardly any two sessions of one training speaker were more alike than this."""
+
+    def is_same_audio(self, first: Array, second: Array) -> Array:
+        """(n, m) flags for vectors that share audio, or at least a recording occasion."""
+        centre = self.familiarity.mean_
+        cosines = unit_length(first - centre) @ unit_length(second - centre).T
+        return np.asarray(cosines > self.same_audio_cosine)
 
     def temper(self, llrs: Array, familiarity: Array) -> Array:
         """Calibrated LLRs, bounded and drawn towards zero for unfamiliar audio."""

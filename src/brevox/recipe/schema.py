@@ -8,6 +8,7 @@ import msgspec
 
 from brevox.backend import Backend
 from brevox.calibration import AnyCalibrator
+from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.stage import Positive, Stage
@@ -25,6 +26,7 @@ class Recipe(Stage, kw_only=True):
     vad: RelativeVad | EnergyVad = msgspec.field(default_factory=RelativeVad)
     standard_telephone: bool = False
     min_speech_seconds: Positive = 0.25
+    speech_check: SpeechCheck | None = msgspec.field(default_factory=SpeechCheck)
     extractors: list[IvectorExtractor] = msgspec.field(default_factory=list)
     """Their vectors are joined end to end. A model without any takes embeddings only."""
     backend: Backend

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from brevox.backend import Backend, Cohort, Joint, Plda, is_long_version
+from brevox.backend.transforms import unit_length
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _CALIBRATION_DRAWS, _SEARCH_DRAWS = 300_000, 60_000
 _SEARCH_ROWS = 16_000
-_VALIDATION_TRIALS_OF_EACH_KIND = 25_000
+_VALIDATION_TRIALS_OF_EACH_KIND = 20_000
 # Among settings that are this close to the best, the one nearest to cosine scoring wins.
 _NEGLIGIBLE_CLLR_SHARE = 0.005
 
@@ -55,6 +56,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     return Support(
         bounds=bounds,
         distortion=distortion,
+        same_audio_cosine=_likest_sessions(examples, held_out.trials),
         familiarity=Familiarity().fit(examples.embeddings),
         population=_population(examples, recipe.training.source),
         validation=_validation(examples, held_out.trials, llrs, seed),
@@ -113,6 +115,16 @@ def _sample_cuts(examples: Examples, seed: int) -> Examples:
     return examples[
         kept | is_long_version(embeddings.sessions, seconds, speakers=embeddings.speakers)
     ]
+
+
+def _likest_sessions(examples: Examples, trials: HeldOutTrials) -> float:
+    """A cosine a little beyond the closest clean pairs of one speaker's sessions."""
+    vectors, is_clean = examples.embeddings.vectors, examples.channels == CLEAN
+    targets = trials[trials.is_target & is_clean[trials.enrol] & is_clean[trials.test]]
+    directions = unit_length(vectors - vectors.mean(axis=0))
+    cosines = np.vecdot(directions[targets.enrol], directions[targets.test])
+    likest = float(np.quantile(np.r_[cosines, 0], 0.999))
+    return min(likest + 0.1 * (1 - likest), 0.999)
 
 
 def _validation(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: int) -> Validation:

@@ -18,6 +18,7 @@ from brevox.training.back_end import fit_back_end
 from brevox.training.corpus import analyse_corpus
 from brevox.training.examples import Examples, embed_cuts
 from brevox.training.extractor import train_extractor
+from brevox.training.speech_check import train_speech_check
 from brevox.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ def train(
     fitted = copy.deepcopy(recipe if isinstance(recipe, Recipe) else read_recipe(recipe))
     items = read_data(data) if isinstance(data, str | os.PathLike) else data
     if isinstance(items, Embeddings):
-        examples, fitted.extractors = Examples.of(items, fitted.training), []
+        fitted.extractors, fitted.speech_check = [], None
+        examples = Examples.of(items, fitted.training)
         _check_speakers(examples.people.tolist())
     else:
         with ExitStack() as stack:
@@ -55,6 +57,8 @@ def _train_extractors(
     corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, recipe.min_speech_seconds)
     trained = [train_extractor(extractor, corpus, plan) for extractor in recipe.extractors]
     recipe.extractors = [one.extractor for one in trained]
+    if recipe.speech_check:
+        recipe.speech_check = train_speech_check(recipe.speech_check, corpus, plan.seed)
     return embed_cuts(corpus, trained, plan.cuts, plan.seed)
 
 

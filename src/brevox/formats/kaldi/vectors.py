@@ -32,6 +32,7 @@ class _Note(msgspec.Struct, omit_defaults=True):
     session: str | None = None
     bandwidth_hz: float | None = None
     snr_db: float | None = None
+    speechlikeness: float | None = None
 
 
 _NOTED = _Note.__struct_fields__[1:]

@@ -13,6 +13,7 @@ import subprocess
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,14 @@ SOX_EFFECTS = {
 }
 
 
+class Scored(NamedTuple):
+    llrs: np.ndarray
+    is_target: np.ndarray
+    speakers: np.ndarray
+    roles: np.ndarray
+    refused: int
+
+
 def make_channel(clean: Path, channel: str, output: Path) -> None:
     if channel == "noise":
         # White noise 10 dB under the recording. Uniform noise has amplitude / √3 as its level.
@@ -72,15 +81,53 @@ def recording(source: Path, channel: str, work: Path) -> Path:
     return output
 
 
-def row(name, llrs, is_target, speakers, refused):
+class Evaluation:
+    """The trials of every condition, with embeddings that are kept in `work`."""
+
+    def __init__(self, speech: Path, work: Path, extracting: brevox.Model) -> None:
+        self.segments, self.work = read_segments(speech / "segments.csv"), work
+        self.extracting, self.embedded = extracting, cache(self._embedded)
+
+    def _embedded(self, channel):
+        stored = self.work / f"{channel}-{self.extracting.extractor_fingerprint}.npz"
+        if not stored.exists():
+            sources = list(dict.fromkeys(segment.path for segment in self.segments))
+            made = parallel_map(lambda source: recording(source, channel, self.work), sources)
+            paths = dict(zip(sources, made, strict=True))
+            moved = [replace(segment, path=paths[segment.path]) for segment in self.segments]
+            write_embeddings(stored, self.extracting.embed_segments(moved).embeddings)
+        embeddings, columns = read_embeddings(stored), {s.id: s.columns for s in self.segments}
+        role, sex = (np.array([columns[i][k] for i in embeddings.ids]) for k in ("role", "sex"))
+        return embeddings, role, sex
+
+    def scored(self, condition, model, dimensions=slice(None)) -> Scored:
+        enrol_channel, test_channel, enrolling = CONDITIONS[condition]
+        enrol, enrol_role, enrol_sex = self.embedded(enrol_channel)
+        test, test_role, test_sex = self.embedded(test_channel)
+        enrol, enrol_sex = enrol[enrol_role == enrolling], enrol_sex[enrol_role == enrolling]
+        left, right = np.nonzero(
+            (test_role != "enrol")
+            & (enrol_sex[:, None] == test_sex)
+            & (enrol.sessions[:, None] != test.sessions)
+        )
+        parties = (
+            model.prepare(replace(e, vectors=e.vectors[:, dimensions])) for e in (enrol, test)
+        )
+        speakers = np.array([enrol.speakers[left], test.speakers[right]])
+        llrs, refused = model.score(*parties, left, right), len(self.segments) - len(test)
+        return Scored(llrs, speakers[0] == speakers[1], speakers, test_role[right], refused)
+
+
+def row(name, scored, chosen=slice(None)):
+    llrs, is_target = scored.llrs[chosen], scored.is_target[chosen]
     found = evaluate(llrs, is_target)
-    eer = confidence_intervals(llrs, is_target, *speakers).eer
+    eer = confidence_intervals(llrs, is_target, *scored.speakers[:, chosen]).eer
     false_accepts = np.mean(llrs[~is_target] > CONFIDENT_LLR)
     misses = np.mean(llrs[is_target] < -CONFIDENT_LLR)
     print(
         f"| {name} | {100 * found.eer:.2f} ({100 * eer.low:.1f}–{100 * eer.high:.1f}) "
         f"| {found.cllr:.3f} | {found.c_mc:.3f} | {100 * false_accepts:.2f} "
-        f"| {100 * misses:.2f} | {refused} |",
+        f"| {100 * misses:.2f} | {scored.refused} |",
         flush=True,
     )
 
@@ -92,43 +139,17 @@ def main():
     parser.add_argument("--model", default="default")
     parser.add_argument("--only", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     options = parser.parse_args()
-    model, segments = brevox.load(options.model), read_segments(options.speech / "segments.csv")
-    columns = {segment.id: segment.columns for segment in segments}
-
-    @cache
-    def embedded(channel):
-        stored = options.work / f"{channel}-{model.extractor_fingerprint}.npz"
-        if not stored.exists():
-            sources = list(dict.fromkeys(segment.path for segment in segments))
-            made = parallel_map(lambda source: recording(source, channel, options.work), sources)
-            paths = dict(zip(sources, made, strict=True))
-            done = model.embed_segments([replace(s, path=paths[s.path]) for s in segments])
-            write_embeddings(stored, done.embeddings)
-        embeddings = read_embeddings(stored)
-        role, sex = (np.array([columns[i][k] for i in embeddings.ids]) for k in ("role", "sex"))
-        return embeddings, model.prepare(embeddings), role, sex
-
+    model = brevox.load(options.model)
+    evaluation = Evaluation(options.speech, options.work, model)
     print(
         "| Condition | EER % (95 %) | Cllr | Cllr − minCllr | Non-targets over 4.6, % "
         "| Targets under −4.6, % | Segments refused |\n|---|--:|--:|--:|--:|--:|--:|"
     )
-    for name in options.only:
-        enrol_channel, test_channel, enrolling = CONDITIONS[name]
-        enrol, enrol_parties, enrol_role, enrol_sex = embedded(enrol_channel)
-        test, test_parties, test_role, test_sex = embedded(test_channel)
-        left, right = np.nonzero(
-            (enrol_role == enrolling)[:, None]
-            & (test_role != "enrol")
-            & (enrol_sex[:, None] == test_sex)
-            & (enrol.sessions[:, None] != test.sessions)
-        )
-        llrs = model.score(enrol_parties, test_parties, left, right)
-        speakers = np.array([enrol.speakers[left], test.speakers[right]])
-        is_target = speakers[0] == speakers[1]
-        row(name, llrs, is_target, speakers, len(segments) - len(test))
-        for role in dict.fromkeys(test_role[right]) if name == "clean" else []:
-            part = test_role[right] == role
-            row(f"clean, {role} tests", llrs[part], is_target[part], speakers[:, part], "")
+    for condition in options.only:
+        scored = evaluation.scored(condition, model)
+        row(condition, scored)
+        for role in dict.fromkeys(scored.roles) if condition == "clean" else []:
+            row(f"clean, {role} tests", scored, scored.roles == role)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,12 @@ from brevox.backend import Backend, Joint
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.model.parties import prepare_parties
+from brevox.model.support import Support
 
 RNG = np.random.default_rng(0)
 TRAINING = draw_voices(RNG, dim=40, channels=True)
 BACKEND, FAMILIARITY = Backend(scorer=Joint()).fit(TRAINING), Familiarity().fit(TRAINING)
+SUPPORT = Support(bounds=None, familiarity=FAMILIARITY, population=None, validation=None)
 DATA = draw_voices(RNG, 4, sessions=1, cuts=1, dim=40, channels=True)
 
 

@@ -22,12 +22,12 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from brevox.backend.evidence import log_marginal
 from brevox.backend.factors import check_comparable
 from brevox.backend.groups import as_groups, group_sums
 from brevox.core.arrays import Array
 
 _TOLERANCE = 1e-7
+_RUN = 8
 # With fewer rows than this on one side, factors cost more than they save.
 _LEAST_ROWS_FOR_FACTORS = 4
 
@@ -96,25 +96,37 @@ class GradedEvidence:
         )
         squares, columns = self.linear**2, []
         for level in np.exp(middle + reach * points) - offset:
-            total = self.levels + level
-            inverse = np.reciprocal(1 + np.outer(total, self.precision))
-            columns.append(np.vecdot(squares, inverse) / 2 + _log_product(inverse) / 4)
+            quadratic, log_determinant = self._sums(squares, level)
+            columns.append(quadratic / 2 - log_determinant / 4)
         return np.column_stack(columns) - self._alone[:, None], weights
 
     def _broadcast(self, test: Self) -> Array:
-        precision = np.outer(self.levels + test.levels, self.precision)
-        together = log_marginal(self.linear + test.linear, precision)
-        return np.asarray(together - self._alone - test._alone)
+        linear = self.linear + test.linear
+        quadratic, log_determinant = self._sums(np.square(linear, out=linear), test.levels)
+        return np.asarray((quadratic - log_determinant) / 2 - self._alone - test._alone)
+
+    def _sums(self, squares: Array, added: Array | float) -> tuple[Array, Array]:
+        """Σ squares / (1 + Lψ) and Σ log(1 + Lψ) of each row, for L = ℓ + added."""
+        levels = np.asarray(self.levels + added)
+        # A product of two-column matrices is the quickest way to 1 + Lψ.
+        posterior = np.c_[np.ones(len(levels)), levels] @ [
+            np.ones_like(self.precision),
+            self.precision,
+        ]
+        log_determinant = _log_product(posterior)
+        return np.vecdot(squares, np.reciprocal(posterior, out=posterior)), log_determinant
 
     @cached_property
     def _alone(self) -> Array:
-        return log_marginal(self.linear, np.outer(self.levels, self.precision))
+        quadratic, log_determinant = self._sums(self.linear**2, 0.0)
+        return np.asarray((quadratic - log_determinant) / 2)
 
 
 def _log_product(values: Array) -> Array:
     """Σ log of each row. Multiplying runs of columns first saves most of the logarithms."""
-    runs = np.multiply.reduceat(values, np.arange(0, values.shape[1], 32), axis=1)
-    return np.asarray(np.log(runs).sum(axis=1))
+    whole = values.shape[1] // _RUN * _RUN
+    runs = values[:, :whole].reshape(len(values), _RUN, -1).prod(axis=1)
+    return np.asarray(np.log(runs).sum(axis=1) + np.log(values[:, whole:]).sum(axis=1))
 
 
 def _cauchy_nodes(precision: Array, levels: Array) -> list[Array]:

@@ -10,7 +10,7 @@ from brevox.backend.base import Side
 from brevox.backend.evidence import Evidence
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks
+from brevox.core.parallel import blocks, parallel_map
 
 AnySide = TypeVar("AnySide", bound=Side)
 
@@ -41,14 +41,21 @@ def score_trials(
 
     scores = np.empty(len(enrol_at))
     pending = np.ones(len(scores), dtype=bool)
-    for rows, columns, trials in _dense_tiles(enrol_at, test_at, cells_per_pair):
+
+    def score_tile(place: tuple[slice, slice, Array]) -> None:
+        rows, columns, trials = place
         tile = left[rows].matrix(right[columns])
         scores[trials] = tile[enrol_at[trials] - rows.start, test_at[trials] - columns.start]
         pending[trials] = False
+
+    def score_pairs(task: slice) -> None:
+        for block in blocks(task.stop - task.start, _PAIRS_AT_ONCE):
+            trials = scattered[task][block]
+            scores[trials] = left[enrol_at[trials]].pairs(right[test_at[trials]])
+
+    list(parallel_map(score_tile, _dense_tiles(enrol_at, test_at, cells_per_pair)))
     scattered = np.flatnonzero(pending)
-    for block in blocks(len(scattered), _PAIRS_AT_ONCE):
-        trials = scattered[block]
-        scores[trials] = left[enrol_at[trials]].pairs(right[test_at[trials]])
+    list(parallel_map(score_pairs, blocks(len(scattered), 16 * _PAIRS_AT_ONCE)))
     return scores
 
 

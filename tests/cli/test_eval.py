@@ -78,4 +78,4 @@ def test_only_a_report_needs_the_extra(files, tmp_path):
     assert subprocess.run(command, capture_output=True).returncode == 0
     refused = subprocess.run([*command, "--report", tmp_path / "r"], capture_output=True, text=True)
     (line,) = refused.stderr.splitlines()
-    assert "brevox[reports]" in line
+    assert ".[reports]" in line

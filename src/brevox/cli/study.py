@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import PATH, where_option
+from brevox.cli.options import PATH, pipes_option, where_option
 from brevox.core.errors import InputError
 from brevox.core.files import write_atomically
 from brevox.formats.manifest import read_segments
@@ -33,6 +33,7 @@ def _parse_durations(_: click.Context, __: click.Parameter, given: str | None) -
 )
 @click.option("-o", "--output", type=PATH, required=True, metavar="OUT", help="Folder to write.")
 @where_option
+@pipes_option
 @click.option(
     "--durations",
     metavar="S,S,...",
@@ -52,6 +53,7 @@ def command(
     evaluation: Path,
     output: Path,
     where: dict[str, str],
+    allow_pipes: bool,
     durations: list[float],
     quick: bool,
     in_sample: bool,
@@ -69,9 +71,9 @@ def command(
     design = Design.of(durations, quick=quick, held_out=not in_sample, seed=seed)
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file; name a folder to write in")
-    corpora = read_segments(train, where), read_segments(evaluation, where)
+    corpora = [read_segments(data, where, allow_pipes=allow_pipes) for data in (train, evaluation)]
     output.mkdir(parents=True, exist_ok=True)
-    results = run_study(*corpora, design, cache or output / "cache")
+    results = run_study(corpora[0], corpora[1], design, cache or output / "cache")
     results.write(output / "results.json")
     with write_atomically(output / "best.toml") as stream:
         stream.write(results.comparison.recipe.encode())

@@ -56,7 +56,7 @@ def _head(segment: Segment) -> Segment:
     # Headers can lie about a file's length, and a segment that passes its end is refused.
     seconds = 0.0
     with suppress(BrevoxError):  # The analysis names unreadable files.
-        for block in decode(segment.path):
+        for block in decode(segment.source()):
             seconds += block.samples.shape[1] / block.rate
             if seconds > limit:
                 return replace(segment, end=limit)

@@ -7,6 +7,7 @@ import numpy as np
 import soxr
 
 from brevox.audio.decode import Block, Source, decode, describe
+from brevox.audio.full_band import FullBandStream
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.segment import Segment
@@ -39,8 +40,13 @@ def read(source: Source, rate: int, *, channel: int | None = None) -> Array:
     return np.concatenate([piece.samples for piece in pieces])
 
 
-def read_spans(source: Source, rate: int, spans: Sequence[Span]) -> Iterator[Piece]:
-    """The samples of each span, in pieces, from one pass that stops after the last span."""
+def read_spans(
+    source: Source, rate: int, spans: Sequence[Span], *, full_band: bool = False
+) -> Iterator[Piece]:
+    """The samples of each span, in pieces, from one pass that stops after the last span.
+
+    `full_band` keeps all frequencies up to half of `rate`, at the price of a little aliasing.
+    """
     for start, end, _ in spans:
         if not 0 <= start <= (np.inf if end is None else end):
             raise InputError(
@@ -53,7 +59,7 @@ def read_spans(source: Source, rate: int, spans: Sequence[Span]) -> Iterator[Pie
     ends = np.round([np.inf if span.end is None else span.end * rate for span in spans])
     unfinished = np.ones(len(spans), bool)
     position = 0
-    for tracks in _tracks(source, rate, {span.channel for span in spans}):
+    for tracks in _tracks(source, rate, {span.channel for span in spans}, full_band):
         stop = position + len(next(iter(tracks.values())))
         for span in np.flatnonzero(unfinished & (starts < stop)).tolist():
             first, last = max(starts[span], position), min(ends[span], stop)
@@ -74,9 +80,9 @@ def read_spans(source: Source, rate: int, spans: Sequence[Span]) -> Iterator[Pie
 
 
 def _tracks(
-    source: Source, rate: int, channels: Iterable[int | None]
+    source: Source, rate: int, channels: Iterable[int | None], full_band: bool
 ) -> Iterator[dict[int | None, Array]]:
-    resamplers = {channel: _Resampler(rate) for channel in channels}
+    resamplers = {channel: _Resampler(rate, full_band) for channel in channels}
     for block in decode(source):
         yield {
             channel: resampler.push(_mono(block, channel, source), block.rate)
@@ -107,15 +113,18 @@ def _mono(block: Block, channel: int | None, source: Source) -> Array:
 class _Resampler:
     """Resamples a stream whose rate may change, as it does in joined files."""
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, full_band: bool) -> None:
         self._rate = self._input_rate = rate
-        self._stream: soxr.ResampleStream | None = None
+        self._full_band = full_band
+        self._stream: soxr.ResampleStream | FullBandStream | None = None
 
     def push(self, samples: Array, input_rate: int) -> Array:
         earlier = _NOTHING
         if input_rate != self._input_rate:
             earlier, self._input_rate = self.drain(), input_rate
-            if input_rate != self._rate:
+            if self._full_band and input_rate > self._rate:
+                self._stream = FullBandStream(input_rate, self._rate)
+            elif input_rate != self._rate:
                 self._stream = soxr.ResampleStream(input_rate, self._rate, 1)
         if self._stream is not None:
             samples = self._stream.resample_chunk(samples)

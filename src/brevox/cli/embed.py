@@ -8,6 +8,7 @@ from brevox.cli.options import (
     PATH,
     check_output,
     end_with_refusals,
+    features_option,
     model_option,
     pipes_option,
     where_option,
@@ -24,16 +25,23 @@ from brevox.model import load
     "-o", "--output", type=PATH, required=True, metavar="FILE", help="An .npz or a Kaldi .ark."
 )
 @model_option
+@features_option
 @where_option
 @pipes_option
 @click.option("--text", is_flag=True, help="Write the .ark in Kaldi's text form.")
 def command(
-    data: Path, output: Path, model: str, where: dict[str, str], allow_pipes: bool, text: bool
+    data: Path,
+    output: Path,
+    model: str,
+    features: str | None,
+    where: dict[str, str],
+    allow_pipes: bool,
+    text: bool,
 ) -> None:
     """Embed each segment of DATA: speaker folders, a manifest, a Kaldi directory or one file."""
     for file in output_files(output, text=text):
         check_output(file, data, data / RECORDINGS, model)
-    loaded = load(model)
+    loaded = load(model, features=features)
     done = loaded.embed_segments(read_segments(data, where, allow_pipes=allow_pipes))
     if done.embeddings is not None:
         write_embeddings(output, done.embeddings, loaded.extractor_fingerprint, text=text)

@@ -23,7 +23,15 @@ def _parse_filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 
 
 model_option = click.option(
-    "--model", default="default", metavar="M", help="A model file; by default the embedded model."
+    "--model",
+    default="default",
+    metavar="M",
+    help="A model file, a hub name or an ONNX file; by default the embedded model.",
+)
+features_option = click.option(
+    "--features",
+    metavar="NAME",
+    help="For an ONNX file that does not name its features: 3d-speaker or wespeaker.",
 )
 where_option = click.option(
     "--where",

@@ -12,6 +12,7 @@ from brevox.cli.options import (
     check_output,
     end_with_refusals,
     enrol_option,
+    features_option,
     model_option,
     pipes_option,
     utt2dur_option,
@@ -48,6 +49,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--raw", is_flag=True, help="Write the back end's scores, without calibration.")
 @model_option
+@features_option
 @utt2dur_option
 @pipes_option
 def command(
@@ -58,12 +60,13 @@ def command(
     layout: ScoreLayout,
     raw: bool,
     model: str,
+    features: str | None,
     utt2dur: Path | None,
     allow_pipes: bool,
 ) -> None:
     """Score trials between the segments of DATA: audio, or its embeddings."""
     check_output(output, data, trial_list, enrol, utt2dur, model)
-    loaded = load(model)
+    loaded = load(model, features=features)
     scorer = msgspec.structs.replace(loaded, support=None) if raw else loaded
     needed = needs_durations_to_score(scorer)
     items = read_data(data, allow_pipes=allow_pipes, utt2dur=utt2dur, needs_durations=needed)
@@ -79,6 +82,7 @@ def command(
         if scorer.support is None:
             log.warning(
                 "These scores are uncalibrated: they rank trials, but are not likelihood ratios. "
-                "`brevox calibrate` makes them so"
+                "`%s` makes them so",
+                scorer.calibration_command,
             )
     end_with_refusals(done.refusals, outcome)

@@ -10,6 +10,7 @@ import msgspec
 from brevox.cli.options import (
     PATH,
     check_output,
+    features_option,
     pipes_option,
     utt2dur_option,
     utt2spk_option,
@@ -17,11 +18,13 @@ from brevox.cli.options import (
 )
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
+from brevox.extractors.hub import HUB_MODELS
+from brevox.extractors.pretrained import names_network
 from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor
 from brevox.model.durations import needs_durations_to_train
-from brevox.recipe import built_in_recipes, read_recipe
-from brevox.training import train
+from brevox.recipe import built_in_recipes
+from brevox.training.train import choose_recipe, train
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +34,17 @@ log = logging.getLogger(__name__)
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="File to write.")
 @click.option(
     "--recipe",
-    default="default",
     metavar="R",
-    help=f"A TOML file, or one of: {', '.join(built_in_recipes())}.",
+    help=f"A TOML file, or one of: {', '.join(built_in_recipes())}. "
+    "By default, the one that suits the extractor.",
 )
 @click.option(
     "--extractor",
-    type=click.Choice(["ivector"]),
     default="ivector",
-    expose_value=False,
-    help="The kind of extractor to train on audio.",
+    metavar="E",
+    help=f"ivector, which is trained too; an ONNX file; or one of: {', '.join(HUB_MODELS)}.",
 )
+@features_option
 @where_option
 @utt2dur_option
 @utt2spk_option
@@ -52,7 +55,9 @@ log = logging.getLogger(__name__)
 def command(
     data: Path,
     output: Path,
-    recipe: str,
+    recipe: str | None,
+    extractor: str,
+    features: str | None,
     where: dict[str, str],
     utt2dur: Path | None,
     utt2spk: Path | None,
@@ -65,8 +70,11 @@ def command(
 
     After an interruption, run the same command again to resume.
     """
-    check_output(output, data, recipe, utt2dur, utt2spk)
-    chosen = read_recipe(recipe)
+    check_output(output, data, recipe, extractor, utt2dur, utt2spk)
+    if names_network(output):
+        raise InputError(f"{output} would be taken for a network; name it {output.stem}.brevox")
+    network = None if extractor == "ivector" else extractor
+    chosen = choose_recipe(recipe, network)
     items = read_data(
         data,
         where,
@@ -81,7 +89,14 @@ def command(
     chosen.training = msgspec.structs.replace(chosen.training, **given)
     own_cache = output.with_name(f"{output.name}.brevox-steps")
     try:
-        model = train(items, chosen, name=output.stem, cache=cache or own_cache)
+        model = train(
+            items,
+            chosen,
+            extractor=network,
+            features=features,
+            name=output.stem,
+            cache=cache or own_cache,
+        )
     except InputError:
         if own_cache.exists():
             log.info("Finished steps stay in %s, for the next try", own_cache)

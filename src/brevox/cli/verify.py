@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import PATH, check_output, model_option
-from brevox.model import Verification, load
+from brevox.cli.options import PATH, check_output, features_option, model_option
+from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
 from brevox.model.policy import Policy
+from brevox.model.similarity import Similarity
 from brevox.model.wording import (
     VERDICTS,
     describe_evidence,
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 @click.argument("enrol", nargs=-1, required=True)
 @click.argument("test")
 @model_option
+@features_option
 @click.option(
     "--prior",
     default=Policy.prior,
@@ -56,6 +58,7 @@ def command(
     enrol: tuple[str, ...],
     test: str,
     model: str,
+    features: str | None,
     prior: float,
     max_error: float,
     max_false_accept: float | None,
@@ -67,15 +70,19 @@ def command(
 
     The exit status is 0 for every decision; scripts should read `decision` from --json.
     """
-    model_path = BUILT_IN.get(model, Path(model))
+    loaded = load(model, features=features)
     if report:
         from brevox.reports.case import CaseFiles, case_page
 
+        loaded.require_support()
+        model_path = BUILT_IN.get(model, Path(model))
         check_output(report, *enrol, test, model_path)
         files = CaseFiles.read(enrol, test, model_path)
     elif sex is not None:
         raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
-    loaded = load(model)
+    if loaded.lacks_back_end:
+        _show_cosine(loaded, enrol, test, as_json=as_json)
+        return
     result = loaded.verify(
         list(enrol), test, prior=prior, max_error=max_error, max_false_accept=max_false_accept
     )
@@ -90,12 +97,29 @@ def command(
         log.warning("Warning: %s", warning)
 
 
+def _show_cosine(model: Model, enrol: tuple[str, ...], test: str, *, as_json: bool) -> None:
+    result = model.similarity(list(enrol), test)
+    warning = (
+        "this extractor has no back end yet, so there is no LLR and no decision; "
+        f"`{model.calibration_command}` fits one"
+    )
+    if as_json:
+        click.echo(json.dumps(result.as_dict() | {"warnings": [warning]}, allow_nan=False))
+        return
+    click.echo(f"Cosine:     {result.cosine:z.3f}, uncalibrated\n{_speech(result)}")
+    log.warning("Warning: %s", warning)
+
+
+def _speech(result: Verification | Similarity) -> str:
+    return f"Speech:     {result.enrol_seconds:.1f} s enrolled, {result.test_seconds:.1f} s tested"
+
+
 def _lines(result: Verification) -> Iterator[str]:
     yield f"{VERDICTS[result.decision]}. {describe_evidence(result.llr)}"
     limit = "" if result.bound is None else f", held within the model's limit of {result.bound:.2f}"
     yield f"LLR:        {result.llr:z.2f}{limit}"
     yield f"Chance:     {describe_probability(result)}"
-    yield f"Speech:     {result.enrol_seconds:.1f} s enrolled, {result.test_seconds:.1f} s tested"
+    yield _speech(result)
     yield f"Thresholds: {describe_thresholds(result)}"
     if result.advice:
         yield result.advice.text

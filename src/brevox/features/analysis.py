@@ -13,7 +13,7 @@ from itertools import accumulate
 import msgspec
 import numpy as np
 
-from brevox.audio import Piece
+from brevox.audio import Piece, Source, Span, read_spans
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.features.front_end import FrontEnd
@@ -74,11 +74,19 @@ class Analyser:
     standard_telephone: bool = False
     """Trim narrow-band audio to the band that every telephone line passes. Otherwise the edges
     of a line mark the features, and strangers on lines of one kind sound alike."""
+    keeps_samples: bool = False
+    """End each row with the samples from its frame's start to the next's, so that a stretch of
+    rows also holds its audio."""
+    full_band: bool = False
+    """Resample so as to keep the top of the band; see `read_spans`."""
 
     @property
     def settings(self) -> tuple[object, ...]:
         """All that `analyse` and `speech` depend on."""
-        return self.framing, self.vad, list(self.static_columns), self.standard_telephone
+        settings = self.framing, self.vad, list(self.static_columns), self.standard_telephone
+        options = self.keeps_samples, self.full_band
+        # Left out when off, so that i-vector models keep their fingerprints.
+        return (*settings, *options) if any(options) else settings
 
     @cached_property
     def level_columns(self) -> slice:
@@ -113,16 +121,29 @@ class Analyser:
         return list(dict.fromkeys(self._widest.values()))
 
     @cached_property
+    def sample_columns(self) -> slice:
+        start = self.level_columns.stop + self.static_width * (1 + self.standard_telephone)
+        return slice(start, start + self.framing.shift * self.keeps_samples)
+
+    @cached_property
     def width(self) -> int:
-        return int(self.level_columns.stop) + self.static_width * (1 + self.standard_telephone)
+        return int(self.sample_columns.stop)
 
     @cached_property
     def static_width(self) -> int:
         return sum(static.width for static in self._computed)
 
+    def read(self, source: Source, spans: Sequence[Span]) -> Iterator[Piece]:
+        """The samples of each span, as `analyse_pieces` takes them."""
+        return read_spans(source, self.framing.sample_rate, spans, full_band=self.full_band)
+
     def analyse(self, samples: Array) -> Array:
         """A row for each frame: log energy, band levels, then each front end's static features."""
-        return self.framing.apply(samples, self._describe)
+        frames, shift = self.framing.apply(samples, self._describe), self.framing.shift
+        if not self.keeps_samples:
+            return frames
+        steps = np.asarray(samples[: len(frames) * shift], np.float32).reshape(-1, shift)
+        return np.hstack([frames, steps])
 
     def analyse_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array]]:
         """Each span's index and analysis, as it ends. The samples are never held whole."""

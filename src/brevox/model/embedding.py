@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brevox.audio import Source, Span, describe, read_spans
+from brevox.audio import Source, Span, describe
 from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
@@ -15,6 +15,7 @@ from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.core.segment import Segment, by_file, group_files
 from brevox.extractors import IvectorExtractor
+from brevox.extractors.pretrained import Pretrained
 from brevox.features import Speech
 from brevox.features.spectral import FRAME_SECONDS
 from brevox.recipe import Recipe
@@ -31,7 +32,9 @@ class Embedded:
     """For the id of each other segment, the cause."""
 
 
-def extract(extractors: Sequence[IvectorExtractor], speeches: Sequence[Speech]) -> Array:
+def extract(
+    extractors: Sequence[IvectorExtractor | Pretrained], speeches: Sequence[Speech]
+) -> Array:
     """Each segment's vectors from all extractors, end to end."""
     return np.hstack(list(parallel_map(lambda extractor: extractor.embed(speeches), extractors)))
 
@@ -50,12 +53,12 @@ def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None
     _check_has_extractor(recipe)
     analyser, speeches = recipe.analyser, []
     for source in sources:
-        pieces = read_spans(source, recipe.framing.sample_rate, [Span(channel=channel)])
+        pieces = analyser.read(source, [Span(channel=channel)])
         [(_, frames)] = analyser.analyse_pieces(pieces)
         speeches.append(_enough(analyser.speech(frames), describe(source), recipe))
     names = np.array([describe(source) for source in sources])
     return Embeddings(
-        extract(recipe.extractors, speeches), measure(speeches, recipe.speech_check), names
+        extract(recipe.all_extractors, speeches), measure(speeches, recipe.speech_check), names
     )
 
 
@@ -68,7 +71,7 @@ def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
         done = []
         for batch in _batches(_speeches(recipe, segments, files, refusals)):
             speeches = list(batch.values())
-            vectors = extract(recipe.extractors, speeches)
+            vectors = extract(recipe.all_extractors, speeches)
             done.append(
                 Embeddings(vectors, measure(speeches, recipe.speech_check), np.array(list(batch)))
             )
@@ -105,7 +108,7 @@ def _speeches(
         spans = [Span.of(segments[row]) for row in rows]
         waiting = set(rows)
         try:
-            pieces = read_spans(segments[rows[0]].source(), recipe.framing.sample_rate, spans)
+            pieces = analyser.read(segments[rows[0]].source(), spans)
             for span, frames in analyser.analyse_pieces(pieces):
                 row = rows[span]
                 waiting.remove(row)
@@ -145,5 +148,5 @@ def _enough(speech: Speech, name: str, recipe: Recipe) -> Speech:
 
 
 def _check_has_extractor(recipe: Recipe) -> None:
-    if not recipe.extractors:
+    if not recipe.all_extractors:
         raise InputError("this model was trained on embeddings, so give it embeddings, not audio")

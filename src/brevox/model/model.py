@@ -1,6 +1,7 @@
 """A trained model: audio in, embeddings and likelihood ratios out."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.audio import Source
-from brevox.backend import score_trials
+from brevox.backend import Cosine, score_trials
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
@@ -20,6 +21,7 @@ from brevox.formats import model_file
 from brevox.model.comparison import Comparison
 from brevox.model.embedding import Embedded, embed_segments, embed_sources
 from brevox.model.parties import Parties, prepare_parties
+from brevox.model.similarity import Similarity, similarity
 from brevox.model.support import Support
 from brevox.model.verification import Policy, Verification, decide
 from brevox.recipe import Recipe
@@ -41,12 +43,27 @@ class Model(Stage, kw_only=True):
 
     @cached_property
     def extractor_fingerprint(self) -> str | None:
-        """Equal for models whose embeddings can be mixed."""
+        """For models whose embeddings can be mixed, these satisfy `same_extractor`."""
         recipe = self.recipe
+        if recipe.pretrained:
+            return recipe.pretrained.fingerprint_
         if not recipe.extractors:
             return self.embeddings_from
         content = model_file.to_bytes((recipe.analyser.settings, recipe.extractors))
         return hashlib.sha256(content).hexdigest()[:16]
+
+    @property
+    def lacks_back_end(self) -> bool:
+        """Whether this is a bare pretrained extractor, whose scores are cosines."""
+        is_cosine = isinstance(self.recipe.backend.scorer, Cosine)
+        return self.recipe.pretrained is not None and is_cosine and self.support is None
+
+    @property
+    def calibration_command(self) -> str:
+        """What makes likelihood ratios of this model's raw scores."""
+        if self.lacks_back_end:
+            return f"brevox train DATA --extractor {shlex.quote(self.name)} -o MODEL"
+        return "brevox calibrate"
 
     def embed(self, *sources: Source, channel: int | None = None) -> Embeddings:
         """An embedding of each path, open file or (samples, rate)."""
@@ -115,11 +132,22 @@ class Model(Stage, kw_only=True):
         max_false_accept: float | None = None,
     ) -> Verification:
         """Compare `test` with one recording of a known speaker, or with a list of them."""
-        policy = Policy(prior, max_error, max_false_accept)
-        both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
-        return decide(self.compare(both[:-1], both[-1:]), self.require_support(), policy, self.name)
+        policy, support = Policy(prior, max_error, max_false_accept), self.require_support()
+        return decide(self.compare(*self._embed_trial(enrol, test)), support, policy, self.name)
+
+    def similarity(self, enrol: Source | list[Source], test: Source) -> Similarity:
+        """The plain cosine of the embeddings, which needs no back end and is not calibrated."""
+        return similarity(*self._embed_trial(enrol, test), self.name)
 
     def require_support(self) -> Support:
         if self.support is None:
-            raise InputError(f"the model {self.name} is not calibrated; run `brevox calibrate`")
+            raise InputError(
+                f"the model {self.name} is not calibrated; run `{self.calibration_command}`"
+            )
         return self.support
+
+    def _embed_trial(
+        self, enrol: Source | list[Source], test: Source
+    ) -> tuple[Embeddings, Embeddings]:
+        both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
+        return both[:-1], both[-1:]

@@ -9,6 +9,7 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.segment import Segment
+from brevox.extractors.probe import same_extractor
 from brevox.formats.enrolments import Enrolments
 from brevox.formats.lists import distinct
 from brevox.formats.lookup import Lookup, Place
@@ -62,7 +63,7 @@ def score_list(
 def check_extractor(model: Model, fingerprint: str | None, source: object) -> None:
     """Refuse embeddings with another `fingerprint`. An imported back end cannot know its own."""
     is_imported = model.extractor_fingerprint is None and model.support is None
-    if fingerprint != model.extractor_fingerprint and not is_imported:
+    if not (is_imported or same_extractor(model.extractor_fingerprint, fingerprint)):
         raise InputError(
             f"{source} does not come from this model's extractor; embed the audio with this "
             "model, or train a model on embeddings like these"

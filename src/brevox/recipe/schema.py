@@ -1,8 +1,9 @@
 """What a recipe holds, and reading one."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -13,8 +14,11 @@ from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.stage import Positive, Stage
 from brevox.extractors import IvectorExtractor
+from brevox.extractors.pretrained import ExtractorSource, Pretrained
 from brevox.features import Analyser, EnergyVad, Framing, RelativeVad
 from brevox.recipe.plan import Plan
+
+NEURAL_RECIPE = "neural"
 
 _BUILT_IN = Path(__file__).parent
 
@@ -28,15 +32,34 @@ class Recipe(Stage, kw_only=True):
     min_speech_seconds: Positive = 0.25
     speech_check: SpeechCheck | None = msgspec.field(default_factory=SpeechCheck)
     extractors: list[IvectorExtractor] = msgspec.field(default_factory=list)
-    """Their vectors are joined end to end. A model without any takes embeddings only."""
+    """Their vectors are joined end to end."""
+    pretrained: Pretrained | None = None
+    """In place of `extractors`. A model with neither takes embeddings only."""
     backend: Backend
     calibrator: AnyCalibrator
     training: Plan = msgspec.field(default_factory=Plan)
 
     @property
     def analyser(self) -> Analyser:
+        if self.pretrained:
+            return self.pretrained.analyser(self.vad)
         front_ends = [one for extractor in self.extractors for one in extractor.front_ends]
         return Analyser(self.framing, self.vad, front_ends, self.standard_telephone)
+
+    @property
+    def all_extractors(self) -> Sequence[IvectorExtractor | Pretrained]:
+        return [self.pretrained] if self.pretrained else self.extractors
+
+    def with_extractor(self, source: ExtractorSource, features: str | None = None) -> Self:
+        """A copy whose only extractor is `source`. `features` names those of an ONNX file."""
+        pretrained = (self.pretrained or Pretrained()).opened(source, self.framing, features)
+        return msgspec.structs.replace(
+            self,
+            framing=pretrained.framing_,
+            standard_telephone=False,
+            extractors=[],
+            pretrained=pretrained,
+        )
 
 
 def built_in_recipes() -> list[str]:

@@ -58,6 +58,8 @@ class Corpus:
     takes: list[Take]
     workspace: Workspace
     key: str
+    max_seconds: float | None = None
+    """If given, only this much of each recording's start is used."""
 
     def frames(self, take: Take) -> Array:
         width = self.analyser.width
@@ -79,6 +81,7 @@ def analyse_corpus(
     plan: Plan,
     workspace: Workspace,
     min_speech_seconds: float,
+    max_seconds: float | None = None,
 ) -> Corpus:
     """Decode each file once. Unusable recordings are named in the log and left out."""
     groups = impostor_groups(segments, plan.impostors_match)
@@ -92,7 +95,11 @@ def analyse_corpus(
         (folds, groups.tolist(), plan.copies, plan.seed, min_speech_seconds),
         analyser.settings,
     )
-    corpus = Corpus(segments, folds, groups, analyser, min_speech_seconds, [], workspace, key)
+    if max_seconds is not None:
+        key = fingerprint(key, max_seconds)
+    corpus = Corpus(
+        segments, folds, groups, analyser, min_speech_seconds, [], workspace, key, max_seconds
+    )
     rate = analyser.framing.sample_rate
     needs_babble = plan.copies.degraded + plan.copies.shared > 0
     copier = Copier(plan, rate, _babble(segments, rate, plan.seed) if needs_babble else [])
@@ -153,7 +160,10 @@ def _analyse_file(
 
     def keeping_heads() -> Iterator[Piece]:
         spans = [Span.of(segment) for segment in segments]
-        for piece in read_spans(segments[0].source(), copier.rate, spans):
+        pieces = analyser.read(segments[0].source(), spans)
+        if corpus.max_seconds is not None:
+            pieces = _starts(pieces, len(spans), round(corpus.max_seconds * copier.rate))
+        for piece in pieces:
             if sum(map(len, heads[piece.span])) < limit:
                 heads[piece.span].append(piece.samples)
             yield piece
@@ -166,6 +176,20 @@ def _analyse_file(
             company = f"{corpus.folds[row]} {corpus.groups[row]}"
             for speed, channel, samples in copier.copies(head, segments[span].id, company):
                 yield row, speed, channel, analyser.analyse(samples).astype(_STORED)
+
+
+def _starts(pieces: Iterator[Piece], spans: int, length: int) -> Iterator[Piece]:
+    """The first `length` samples of each span. Decoding stops once all have theirs."""
+    room = dict.fromkeys(range(spans), length)
+    for span, samples, is_last in pieces:
+        if span in room:
+            is_last = is_last or len(samples) >= room[span]
+            yield Piece(span, samples[: room[span]], is_last)
+            room[span] -= len(samples)
+            if is_last:
+                del room[span]
+        if not room:
+            return
 
 
 def _babble(segments: Sequence[Segment], rate: int, seed: int) -> list[Array]:

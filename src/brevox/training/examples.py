@@ -11,6 +11,7 @@ from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.extractors import IvectorExtractor
+from brevox.extractors.pretrained import Pretrained
 from brevox.model.embedding import extract, measure
 from brevox.recipe import Cuts, Plan
 from brevox.training.copies import CLEAN
@@ -74,15 +75,10 @@ def embed_cuts(
     so each speaker must go through the ones that were made without them."""
     key = fingerprint(corpus.key, [trained.key for trained in extractors], cuts, seed, held_out)
 
-    def embed(models: list[IvectorExtractor], takes: list[Take]) -> _Batch:
-        cut = list(cut_takes(corpus, takes, whole_and_cuts(cuts), seed))
-        speeches = [speech for *_, speech in cut]
-        origins = [(take.segment, take.speed, take.channel, number) for take, number, _ in cut]
-        return _Batch(extract(models, speeches), measure(speeches), np.array(origins))
-
     def embed_fold(fold: int, takes: list[Take]) -> _Batch:
         models = [one.for_fold(fold) if held_out else one.extractor for one in extractors]
-        return _Batch.concatenate(list(parallel_map(partial(embed, models), batches(takes))))
+        embed = partial(_embed, corpus, models, cuts, seed)
+        return _Batch.concatenate(list(parallel_map(embed, batches(takes))))
 
     by_fold = corpus.takes_by_fold() if held_out else {0: corpus.takes}
     parts = [
@@ -90,6 +86,32 @@ def embed_cuts(
         for fold, takes in track(by_fold.items(), "Embedding cuts", len(by_fold))
     ]
     return _label(corpus, _Batch.concatenate(parts))
+
+
+def embed_cuts_pretrained(corpus: Corpus, extractor: Pretrained, cuts: Cuts, seed: int) -> Examples:
+    """Every take, whole and cut. Networks are slow, so each batch is kept as it is finished."""
+    key = fingerprint(corpus.key, extractor.fingerprint_, extractor.chunk_seconds, cuts, seed)
+    tasks = batches(corpus.takes)
+
+    def embed(number: int) -> _Batch:
+        compute = partial(_embed, corpus, [extractor], cuts, seed, tasks[number])
+        return corpus.workspace.remember(f"cuts-{key}-{number}", _Batch, compute)
+
+    parts = track(parallel_map(embed, range(len(tasks))), "Embedding cuts", len(tasks))
+    return _label(corpus, _Batch.concatenate(list(parts)))
+
+
+def _embed(
+    corpus: Corpus,
+    extractors: Sequence[IvectorExtractor | Pretrained],
+    cuts: Cuts,
+    seed: int,
+    takes: list[Take],
+) -> _Batch:
+    cut = list(cut_takes(corpus, takes, whole_and_cuts(cuts), seed))
+    speeches = [speech for *_, speech in cut]
+    origins = [(take.segment, take.speed, take.channel, number) for take, number, _ in cut]
+    return _Batch(extract(extractors, speeches), measure(speeches), np.array(origins))
 
 
 def _label(corpus: Corpus, batch: _Batch) -> Examples:

@@ -11,12 +11,14 @@ from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
+from brevox.extractors.pretrained import ExtractorSource
 from brevox.formats.data import read_data
 from brevox.model import Model
 from brevox.recipe import Recipe, read_recipe
+from brevox.recipe.schema import NEURAL_RECIPE
 from brevox.training.back_end import fit_back_end
 from brevox.training.corpus import analyse_corpus
-from brevox.training.examples import Examples, embed_cuts
+from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained
 from brevox.training.extractor import train_extractor
 from brevox.training.speech_check import train_speech_check
 from brevox.training.workspace import Workspace
@@ -28,16 +30,28 @@ MIN_SPEAKERS = 4
 
 def train(
     data: PathLike | Sequence[Segment] | Embeddings,
-    recipe: PathLike | Recipe = "default",
+    recipe: PathLike | Recipe | None = None,
     *,
+    extractor: ExtractorSource | None = None,
+    features: str | None = None,
     name: str = "unnamed",
     cache: PathLike | None = None,
 ) -> Model:
-    """Fit a copy of `recipe`. Steps already finished in the folder `cache` are not repeated."""
-    fitted = copy.deepcopy(recipe if isinstance(recipe, Recipe) else read_recipe(recipe))
+    """Fit a copy of `recipe`. Steps already finished in the folder `cache` are not repeated.
+
+    `extractor` takes the place of the recipe's i-vectors: a hub name, an ONNX file, or a
+    function from samples to a vector. `features` names those of a file that does not.
+    """
+    fitted = choose_recipe(recipe, extractor)
     items = read_data(data) if isinstance(data, str | os.PathLike) else data
+    if extractor is not None:
+        if isinstance(items, Embeddings):
+            raise InputError("--extractor goes with audio, and these are embeddings; drop it")
+        fitted = fitted.with_extractor(extractor, features)
+    elif features:
+        raise InputError("--features describes an ONNX file; name that with --extractor")
     if isinstance(items, Embeddings):
-        fitted.extractors, fitted.speech_check = [], None
+        fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
         examples = Examples.of(items, fitted.training)
         _check_speakers(examples.people.tolist())
     else:
@@ -47,18 +61,30 @@ def train(
     return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
 
 
+def choose_recipe(recipe: PathLike | Recipe | None, extractor: ExtractorSource | None) -> Recipe:
+    """A copy of `recipe`, or else the built-in one that suits the extractor."""
+    if isinstance(recipe, Recipe):
+        return copy.deepcopy(recipe)
+    return read_recipe(recipe or ("default" if extractor is None else NEURAL_RECIPE))
+
+
 def _train_extractors(
     segments: Sequence[Segment], recipe: Recipe, workspace: Workspace
 ) -> Examples:
-    if not recipe.extractors:
+    plan, pretrained = recipe.training, recipe.pretrained
+    if pretrained and not pretrained.fingerprint_:
+        raise InputError("the recipe is for a pretrained extractor; name one with --extractor")
+    if not recipe.all_extractors:
         raise InputError("the recipe names no extractor, so it can train only on embeddings")
     _check_speakers([segment.speaker for segment in segments])
-    plan = recipe.training
-    corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, recipe.min_speech_seconds)
+    least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
+    corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, least, most)
     trained = [train_extractor(extractor, corpus, plan) for extractor in recipe.extractors]
     recipe.extractors = [one.extractor for one in trained]
     if recipe.speech_check:
         recipe.speech_check = train_speech_check(recipe.speech_check, corpus, plan.seed)
+    if pretrained:
+        return embed_cuts_pretrained(corpus, pretrained, plan.cuts, plan.seed)
     return embed_cuts(corpus, trained, plan.cuts, plan.seed)
 
 

@@ -55,6 +55,7 @@ def test_a_saved_calibration_matches_scikit_learn(system, data, method):
         ("apply others --calibration saved -o out", "give them with --data"),
         ("fit scores --key key --method qmf -o out", "give them with --data"),
         ("apply others --calibration key -o out", "not a brevox model file"),
+        ("apply others --calibration saved --data utt2dur -o others", "also an input"),
     ],
 )
 def test_refusals(tmp_path, line, message):

@@ -3,11 +3,20 @@
 from typing import TypeAlias
 
 from brevox.calibration.base import Calibrator
+from brevox.calibration.corrected import Corrected
 from brevox.calibration.logistic import Logistic
 from brevox.calibration.qmf import Qmf
 from brevox.calibration.quality import QualityAware
 from brevox.calibration.regression import logistic_regression
 
-AnyCalibrator: TypeAlias = Logistic | Qmf | QualityAware
+AnyCalibrator: TypeAlias = Logistic | Qmf | QualityAware | Corrected
 
-__all__ = ["AnyCalibrator", "Calibrator", "Logistic", "Qmf", "QualityAware", "logistic_regression"]
+__all__ = [
+    "AnyCalibrator",
+    "Calibrator",
+    "Corrected",
+    "Logistic",
+    "Qmf",
+    "QualityAware",
+    "logistic_regression",
+]

@@ -1,4 +1,4 @@
-"""`brevox calibrate`: likelihood ratios from any system's scores."""
+"""`brevox calibrate`: a model for new speakers, or any system's scores."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,16 @@ from typing import cast
 import click
 
 from brevox.calibration import AnyCalibrator, Calibrator, Logistic, Qmf
+from brevox.cli.options import (
+    PATH,
+    check_output,
+    features_option,
+    model_option,
+    pipes_option,
+    utt2dur_option,
+    utt2spk_option,
+    where_option,
+)
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.formats import model_file
@@ -18,6 +28,7 @@ from brevox.metrics import cllr
 FILE = click.Path(dir_okay=False, path_type=Path)
 METHODS: dict[str, type[Calibrator]] = {"qmf": Qmf, "logistic": Logistic}
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 data_option = click.option(
     "--data",
     type=click.Path(path_type=Path),
@@ -25,9 +36,65 @@ data_option = click.option(
 )
 
 
-@click.group()
+class _ModelByDefault(click.Group):
+    """Anything but a subcommand's name starts the arguments of `model`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_named = not args or args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if is_named else ["model", *args])
+
+
+@click.group(cls=_ModelByDefault, subcommand_metavar="DATA -o MODEL | COMMAND [ARGS]...")
 def command() -> None:
-    """Turn any system's scores into log-likelihood ratios."""
+    """Calibrate a model on a few labelled speakers, or any system's scores.
+
+    \b
+      brevox calibrate DATA -o MODEL [--model M]    short for `calibrate model`
+      brevox calibrate fit SCORES --key KEY -o CALIBRATION
+      brevox calibrate apply SCORES --calibration CALIBRATION -o LLRS
+    """
+
+
+@command.command("model")
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="File to write.")
+@model_option
+@features_option
+@where_option
+@utt2dur_option
+@utt2spk_option
+@pipes_option
+@click.option("--source", default="", metavar="TEXT", help="Who the speakers are, for reports.")
+@json_option
+def calibrate_model(
+    data: Path,
+    output: Path,
+    model: str,
+    features: str | None,
+    where: dict[str, str],
+    utt2dur: Path | None,
+    utt2spk: Path | None,
+    allow_pipes: bool,
+    source: str,
+    as_json: bool,
+) -> None:
+    """Refit a model's calibration on the speakers of DATA: audio, or its embeddings."""
+    # Score files need none of training's slow imports.
+    from brevox.adaptation import calibrate, load_data
+    from brevox.model import load
+
+    check_output(output, data, model, utt2dur, utt2spk)
+    items, loaded = load_data(
+        data,
+        load(model, features=features),
+        where,
+        allow_pipes=allow_pipes,
+        utt2dur=utt2dur,
+        utt2spk=utt2spk,
+    )
+    done = calibrate(items, loaded, name=output.stem, source=source)
+    done.model.save(output)
+    click.echo(json.dumps(done.as_dict(), allow_nan=False) if as_json else done.describe())
 
 
 @command.command()
@@ -47,7 +114,7 @@ def command() -> None:
     help="The target prior at which the fit is best.",
 )
 @click.option("-o", "--output", required=True, type=FILE, help="The calibration file to write.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def fit(
     scores: Path,
     key: Path,
@@ -58,6 +125,7 @@ def fit(
     as_json: bool,
 ) -> None:
     """Learn a calibration from SCORES of speakers that the system was not trained on."""
+    check_output(output, scores, key, data)
     method = method or ("qmf" if data else "logistic")
     calibrator = METHODS[method](prior=prior)
     trials, is_target = read_key(key)
@@ -84,6 +152,7 @@ def fit(
 @click.option("-o", "--output", required=True, type=FILE, help="The file of LLRs to write.")
 def apply(scores: Path, calibration: Path, data: Path | None, output: Path) -> None:
     """Calibrate other SCORES of the same system."""
+    check_output(output, scores, calibration, data)
     calibrator = model_file.load(calibration, cast(type[Calibrator], AnyCalibrator))
     raw = read_scores(scores)
     sides = _qualities(calibrator, raw.trials, data)

@@ -1,0 +1,101 @@
+"""Scores of the calibration speakers, as if the back end had never met them.
+
+A back end that was adapted to ten speakers has their mean at its centre and their segments in
+its cohort. It scores them well below strangers, and a calibration fitted on those scores would
+accept impostors. So speakers are dealt into folds, and the trials between two folds are scored
+by a back end adapted without either.
+"""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from brevox.adaptation.back_end import join_cohort, shift_back_end
+from brevox.adaptation.domain import Domain
+from brevox.backend import Backend, is_long_version, score_trials
+from brevox.backend.transforms import unit_length
+from brevox.calibration.corrected import Corrected, Origin, Sample
+from brevox.core.arrays import Array
+from brevox.core.progress import track
+from brevox.formats.text import some
+from brevox.model import Model
+from brevox.training.examples import Examples
+from brevox.training.trials import HeldOutTrials
+
+log = logging.getLogger(__name__)
+
+FOLDS = 5
+_LEAST_SESSIONS = 3
+_NOBODY = -1
+
+
+def without_training_speakers(examples: Examples, model: Model) -> Examples:
+    """Drop the speakers whose audio is in the cohort that training made. That cannot be undone."""
+    origin = Corrected.of(model.recipe.calibrator).origin_
+    cohort = (origin.backend if origin else model.recipe.backend).cohort
+    if cohort is None or model.support is None:
+        return examples
+    repeats = model.support.is_same_audio(examples.embeddings.vectors, cohort.members.vectors)
+    known = sorted(set(examples.people[repeats.any(axis=1)].tolist()) - {""})
+    if known:
+        log.warning("Left out, as the model was trained on their audio: %s", some(known))
+    return examples[~np.isin(examples.people, known)]
+
+
+def fold_pairs(examples: Examples, trials: HeldOutTrials) -> Iterator[tuple[list[int], Array]]:
+    """Pairs of folds, each with a mask of the trials that it serves. Every trial has one."""
+    folds, codes = np.unique(examples.folds, return_inverse=True)
+    first, second = codes[trials.enrol], codes[trials.test]
+    # Trials within a fold lose a second one too, so that targets fare no better than impostors.
+    second = np.where(first == second, (first + 1) % len(folds), second)
+    pairs = np.sort(np.c_[first, second])
+    for pair in np.unique(pairs, axis=0):
+        yield folds[pair].tolist(), (pairs == pair).all(axis=1)
+
+
+def fair_scores(
+    backend: Backend, origin: Origin | None, examples: Examples, trials: HeldOutTrials
+) -> tuple[Array, int]:
+    """The scores, and how many adaptation sessions were found to be these speakers'."""
+    owners = _owners(origin.sample, examples) if origin else np.full(1, _NOBODY)
+    if origin is None or (owners == _NOBODY).all():
+        return _score(backend, examples, trials), 0
+    scores, sample, pairs = np.empty(len(trials)), origin.sample, list(fold_pairs(examples, trials))
+    voices = Domain.of(sample).voices
+    for pair, served in track(pairs, "Adapting without each speaker", len(pairs)):
+        kept, fitted = ~np.isin(owners, pair), origin.backend
+        if kept.sum() >= _LEAST_SESSIONS:
+            rows = kept[sample.sessions]
+            others = Sample(sample.vectors[rows], sample.qualities[rows], sample.sessions[rows])
+            domain = Domain.of(others)
+            # As many places as in the real cohort, or the scores would have another scale.
+            fitted = join_cohort(shift_back_end(fitted, domain), domain.embeddings, voices)
+        scores[served] = _score(fitted, examples, trials[served])
+    return scores, int((owners != _NOBODY).sum())
+
+
+def _score(backend: Backend, examples: Examples, trials: HeldOutTrials) -> Array:
+    rows, places = np.unique([trials.enrol, trials.test], return_inverse=True)
+    side = backend.prepare(examples.embeddings[rows])
+    return score_trials(side, side, *places.reshape(2, -1))
+
+
+def _owners(sample: Sample, examples: Examples) -> Array:
+    """For each adaptation session, the fold of the labelled speaker that it sounds like.
+
+    Voices are compared, not names, which also finds a speaker's other recordings. A stranger
+    taken for one of them is merely left out too.
+    """
+    is_long = is_long_version(sample.sessions, sample.qualities.seconds)
+    unknown = sample.vectors[is_long][np.argsort(sample.sessions[is_long])]
+    seconds = examples.embeddings.qualities.seconds
+    known = examples[is_long_version(examples.occasions, seconds, speakers=examples.people)]
+    known = known[:: 1 + len(known) // 4000]
+    centre = unknown.mean(axis=0)
+    directions = unit_length(known.embeddings.vectors - centre)
+    among, same = directions @ directions.T, known.people[:, None] == known.people
+    targets = among[same & ~np.eye(len(known), dtype=bool)]
+    threshold = (np.median(np.r_[targets, 1]) + np.quantile(among[~same], 0.95)) / 2
+    cosines = unit_length(unknown - centre) @ directions.T
+    return np.where(cosines.max(axis=1) > threshold, known.folds[cosines.argmax(axis=1)], _NOBODY)

@@ -25,7 +25,7 @@ from brevox.core.stage import Stage
 # The within-speaker covariance is far better known than B, so it is shrunk later.
 _WITHIN_SHRINKAGE_POWER = 4
 _LONG_VARIATION_WEIGHT = 0.3
-_MAPPING_RIDGE = 0.2
+_MAPPING_RIDGE = 0.03
 _LEAST_GAIN, _LEAST_SPEAKER_SHARE = 0.02, 0.1
 
 

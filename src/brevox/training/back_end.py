@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _CALIBRATION_DRAWS, _SEARCH_DRAWS = 300_000, 60_000
 _SEARCH_ROWS = 16_000
 _VALIDATION_TRIALS_OF_EACH_KIND = 20_000
-# Among settings that are this close to the best, the one nearest to cosine scoring wins.
+# The setting nearest to cosine scoring wins, unless another beats it by more than this.
 _NEGLIGIBLE_CLLR_SHARE = 0.005
 
 
@@ -95,15 +95,27 @@ def _search(examples: Examples, recipe: Recipe) -> None:
         candidate = Backend(transforms=backend.transforms, scorer=scorer, cohort=cohort)
         trial = msgspec.structs.replace(recipe, backend=candidate)
         held_out = calibrate_held_out(sample, trial, _SEARCH_DRAWS)
-        found = cllr(held_out.llrs, held_out.trials.is_target)
+        found = _balanced_cllr(sample, held_out)
         log.info("Shrinkage %g%s: Cllr %.4f", shrinkage, " with cohort" if cohort else "", found)
         return found
 
-    costs = {shrinkage: cost(shrinkage, None) for shrinkage in recipe.training.shrinkages}
-    good_enough = (1 + _NEGLIGIBLE_CLLR_SHARE) * min(costs.values())
-    chosen = backend.scorer.shrinkage = max(s for s, found in costs.items() if found <= good_enough)
-    if backend.cohort and cost(chosen, backend.cohort) > costs[chosen]:
+    costs = {shrinkage: cost(shrinkage, backend.cohort) for shrinkage in recipe.training.shrinkages}
+    chosen = min(costs, key=costs.__getitem__)
+    if costs[max(costs)] <= (1 + _NEGLIGIBLE_CLLR_SHARE) * costs[chosen]:
+        chosen = max(costs)
+    backend.scorer.shrinkage = chosen
+    if backend.cohort and cost(chosen, None) <= costs[chosen]:
         backend.cohort = None
+
+
+def _balanced_cllr(examples: Examples, held_out: HeldOut) -> float:
+    """The geometric mean over clean and degraded trials, or the larger errors of the degraded
+    ones would decide alone."""
+    trials = held_out.trials
+    is_clean = (examples.channels[trials.enrol] == CLEAN) & (examples.channels[trials.test] == CLEAN)
+    kinds = [kind for kind in (is_clean, ~is_clean) if len(np.unique(trials.is_target[kind])) == 2]
+    costs = [cllr(held_out.llrs[kind], trials.is_target[kind]) for kind in kinds or [slice(None)]]
+    return float(np.prod(costs) ** (1 / len(costs)))
 
 
 def _sample_cuts(examples: Examples, seed: int) -> Examples:

@@ -9,6 +9,7 @@ by a back end adapted without either.
 import logging
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
 from brevox.adaptation.back_end import join_cohort, shift_back_end
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 FOLDS = 5
 _LEAST_SESSIONS = 3
 _NOBODY = -1
+# On a harsh channel, strangers pass the model's own limit for the same audio.
+_IDENTICAL_COSINE = 0.98
 
 
 def without_training_speakers(examples: Examples, model: Model) -> Examples:
@@ -36,7 +39,8 @@ def without_training_speakers(examples: Examples, model: Model) -> Examples:
     cohort = (origin.backend if origin else model.recipe.backend).cohort
     if cohort is None or model.support is None:
         return examples
-    repeats = model.support.is_same_audio(examples.embeddings.vectors, cohort.members.vectors)
+    strict = msgspec.structs.replace(model.support, same_audio_cosine=_IDENTICAL_COSINE)
+    repeats = strict.is_same_audio(examples.embeddings.vectors, cohort.members.vectors)
     known = sorted(set(examples.people[repeats.any(axis=1)].tolist()) - {""})
     if known:
         log.warning("Left out, as the model was trained on their audio: %s", some(known))

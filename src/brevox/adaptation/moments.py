@@ -53,12 +53,14 @@ def widen(between: Array, within: Array, points: Array, count: float) -> tuple[A
     """Both covariances, grown in the directions where `points` vary more than they allow.
 
     Whitened, `count` draws in d dimensions reach variances of (1 + √(d / count))² by chance
-    (Marchenko and Pastur). Only what lies beyond is added.
+    (Marchenko and Pastur). Only what lies beyond is added, and little of that while the voices
+    are fewer than the dimensions, since it may then be one unusual speaker.
     """
     total = Spectrum.of(between + within, "total covariance")
     white = (points - points.mean(axis=0)) @ total.power(-0.5)
     variances, axes = np.linalg.eigh(white.T @ white / len(white))
     edge = (1 + np.sqrt(len(within) / count)) ** 2
     directions = total.power(0.5) @ axes
-    excess = (directions * np.maximum(variances - edge, 0)) @ directions.T
+    weight = count / (count + len(within))
+    excess = (directions * weight * np.maximum(variances - edge, 0)) @ directions.T
     return between + (1 - _WITHIN_SHARE) * excess, within + _WITHIN_SHARE * excess

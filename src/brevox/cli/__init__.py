@@ -11,7 +11,18 @@ from brevox.cli.progress import show_progress
 from brevox.core.errors import BrevoxError
 from brevox.core.progress import tracker
 
-COMMANDS = ("verify", "train", "embed", "score", "eval", "calibrate", "models", "study", "convert")
+COMMANDS = (
+    "verify",
+    "train",
+    "embed",
+    "score",
+    "eval",
+    "calibrate",
+    "adapt",
+    "models",
+    "study",
+    "convert",
+)
 
 
 class _Commands(click.Group):

@@ -26,7 +26,7 @@ def cost(backend, data):
 
 def dense_llr(joint, data):
     """Of the last row against the others, from the stacked Gaussian of the fitted parameters."""
-    [block], terms = joint.blocks_, joint._terms(data.qualities, len(data))
+    [block], terms = joint.blocks_, joint.terms(data.qualities, len(data))
     points = unit_length(data.vectors - block.centre) @ block.projection
     points -= terms.design @ block.shifts
     gains = terms.design @ block.gains

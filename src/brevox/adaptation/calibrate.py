@@ -27,7 +27,7 @@ from brevox.metrics.intervals import MIN_SPEAKERS
 from brevox.model import Model
 from brevox.model.false_accept import Impostors
 from brevox.model.support import Support
-from brevox.training.back_end import _likest_sessions, _population, _validation
+from brevox.training.back_end import likest_sessions, population_of, validation_of
 from brevox.training.examples import Examples
 from brevox.training.folds import assign_folds
 from brevox.training.trials import HeldOutTrials, draw_trials, supported_bounds
@@ -95,12 +95,12 @@ def calibrate(
     support = Support(
         bounds=bounds,
         familiarity=familiarity,
-        population=_population(examples, source),
-        validation=_validation(examples, trials, bounds.apply(llrs), seed),
+        population=population_of(examples, source),
+        validation=validation_of(examples, trials, bounds.apply(llrs), seed),
         distortion=old.distortion if old else None,
     )
     likest = old.same_audio_cosine if old else support.same_audio_cosine
-    support.same_audio_cosine = max(likest, _likest_sessions(examples, trials))
+    support.same_audio_cosine = max(likest, likest_sessions(examples, trials))
 
     after = _held_out_llrs(start, scored, old is None) if speakers >= MIN_SPEAKERS else None
     recipe = msgspec.structs.replace(model.recipe, calibrator=fitted)

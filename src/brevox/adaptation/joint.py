@@ -7,7 +7,7 @@ from brevox.adaptation.domain import Domain
 from brevox.adaptation.moments import credible_shift, widen
 from brevox.backend import Joint
 from brevox.backend.covariance import Spectrum, discriminants
-from brevox.backend.joint_block import JointBlock, Terms, _widen
+from brevox.backend.joint_block import JointBlock, Terms, to_wide_band
 from brevox.backend.transforms import unit_length
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
@@ -20,16 +20,16 @@ _LEAST_ROOM = 0.05
 
 def move_joint(joint: Joint, vectors: Array, domain: Domain) -> Joint:
     """`vectors` are the domain's, as the scorer sees them."""
-    terms = joint._terms(domain.embeddings.qualities, len(vectors))
-    parts = zip(joint.blocks_, joint._columns(vectors.shape[1]), strict=True)
+    terms = joint.terms(domain.embeddings.qualities, len(vectors))
+    parts = zip(joint.blocks_, joint.columns(vectors.shape[1]), strict=True)
     blocks = [_move_block(block, vectors[:, part], terms, domain) for block, part in parts]
     return msgspec.structs.replace(joint, blocks_=blocks)
 
 
 def carry_along(members: Embeddings, old: Joint, new: Joint) -> Array:
     """The vectors of the old domain's `members`, shifted as m has shifted."""
-    design, moved = old._terms(members.qualities, len(members)).design, members.vectors.copy()
-    parts = old._columns(moved.shape[1])
+    design, moved = old.terms(members.qualities, len(members)).design, members.vectors.copy()
+    parts = old.columns(moved.shape[1])
     for before, after, part in zip(old.blocks_, new.blocks_, parts, strict=True):
         was, now = (np.linalg.solve(b.projection.T, b.shifts.T).T for b in (before, after))
         centred, shifts = moved[:, part] - before.centre, design @ (now - was)
@@ -44,7 +44,9 @@ def carry_along(members: Embeddings, old: Joint, new: Joint) -> Array:
 
 def _move_block(block: JointBlock, vectors: Array, terms: Terms, domain: Domain) -> JointBlock:
     # The centre stays, because the narrow-band mapping was learned about it.
-    points = _widen(unit_length(vectors - block.centre), terms.narrowness, block.narrow_mapping)
+    points = to_wide_band(
+        unit_length(vectors - block.centre), terms.narrowness, block.narrow_mapping
+    )
     residuals = points @ block.projection - terms.design @ block.shifts
     block = _move_durations(block, residuals, terms.design, domain)
     block = _move_mean(block, residuals, terms.design, domain)

@@ -37,9 +37,9 @@ def move_familiarity(
     speakers understate how much voices vary."""
     mean = familiarity.mean_ + shift_from(familiarity.mean_, embeddings.vectors, voices)
     moved = msgspec.structs.replace(familiarity, mean_=mean)
-    design = moved._design(embeddings)
+    design = moved.design(embeddings)
     ridge = _RIDGE_SHARE * len(design) * np.eye(design.shape[1])
-    errors = moved._log_distances(embeddings) - design @ moved.expected_
+    errors = moved.log_distances(embeddings) - design @ moved.expected_
     step = np.linalg.solve(design.T @ design + ridge, design.T @ errors)
     moved.expected_ = moved.expected_ + voices / (voices + 1) * step
     # The limit lies at about four times a typical oddness.

@@ -51,8 +51,8 @@ class Joint(Scorer, tag="joint", kw_only=True):
         if not self.blocks_:
             raise NotFitted("call fit on this Joint before using it")
         rows = as_rows(vectors, "vectors", width=sum(len(block.centre) for block in self.blocks_))
-        terms = self._terms(qualities, len(rows))
-        parts = zip(self.blocks_, self._columns(rows.shape[1]), strict=True)
+        terms = self.terms(qualities, len(rows))
+        parts = zip(self.blocks_, self.columns(rows.shape[1]), strict=True)
         return Summed([block.evidence(rows[:, part], terms).pool(groups) for block, part in parts])
 
     def _learn(self, data: TrainingSet) -> None:
@@ -69,18 +69,18 @@ class Joint(Scorer, tag="joint", kw_only=True):
         self.conditions_ = Conditions.of(data.qualities[short] if len(short) else data.qualities)
         labels = np.where(data.is_labelled, speakers, -1)
         structure = Structure(labels, longest & (seconds >= least), long, short)
-        terms = self._terms(data.qualities, len(data))
+        terms = self.terms(data.qualities, len(data))
         self.blocks_ = [
             JointBlock.learn(data.vectors[:, part], terms, structure, self.shrinkage)
-            for part in self._columns(data.vectors.shape[1])
+            for part in self.columns(data.vectors.shape[1])
         ]
 
-    def _columns(self, dim: int) -> list[slice]:
+    def columns(self, dim: int) -> list[slice]:
         if sum(self.widths or [dim]) != dim:
             raise InputError(f"the widths {list(self.widths)} do not add up to {dim} dimensions")
         return [slice(*edge) for edge in pairwise(accumulate(self.widths or [dim], initial=0))]
 
-    def _terms(self, qualities: Qualities | None, count: int) -> Terms:
+    def terms(self, qualities: Qualities | None, count: int) -> Terms:
         """Ramps between knots an octave apart make the terms piecewise linear in log seconds."""
         speech_seconds(qualities, count, "the joint model")
         conditions = self.conditions_

@@ -66,7 +66,9 @@ class JointBlock(Stage, kw_only=True):
     """The coefficients of m, (k, dim), and of A and log c, (k,)."""
 
     def evidence(self, vectors: Array, terms: Terms) -> GradedEvidence:
-        points = _widen(unit_length(vectors - self.centre), terms.narrowness, self.narrow_mapping)
+        points = to_wide_band(
+            unit_length(vectors - self.centre), terms.narrowness, self.narrow_mapping
+        )
         gain = np.maximum(terms.design @ self.gains, _LEAST_GAIN)
         spread = (
             gain**2 * self.recording + np.exp(terms.design @ self.log_noises)
@@ -82,7 +84,7 @@ class JointBlock(Stage, kw_only=True):
         points = unit_length(vectors - centre)
         narrow = (terms.narrowness[rows.short] > 0.75) & is_wide[rows.long]
         mapping = _narrow_mapping(points[rows.short[narrow]], points[rows.long[narrow]])
-        points = _widen(points, terms.narrowness, mapping)
+        points = to_wide_band(points, terms.narrowness, mapping)
 
         labelled = rows.speakers >= 0
         every = _statistics(points, rows.speakers, labelled & is_wide)
@@ -121,7 +123,7 @@ class JointBlock(Stage, kw_only=True):
         )
 
 
-def _widen(points: Array, narrowness: Array, mapping: Array | None) -> Array:
+def to_wide_band(points: Array, narrowness: Array, mapping: Array | None) -> Array:
     narrow = np.flatnonzero(narrowness)
     if mapping is None or len(narrow) == 0:
         return points

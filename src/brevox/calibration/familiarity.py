@@ -30,7 +30,7 @@ class Familiarity(Stage, kw_only=True):
         self.mean_ = embeddings.vectors.mean(axis=0, dtype=np.float64)
         variances = embeddings.vectors.var(axis=0, dtype=np.float64)
         self.variances_ = variances + 0.01 * variances.mean()
-        design, distances = self._design(embeddings), self._log_distances(embeddings)
+        design, distances = self.design(embeddings), self.log_distances(embeddings)
         self.expected_ = np.linalg.lstsq(design, distances)[0]
         deviations = np.abs(distances - design @ self.expected_)
         self.log_spread_ = np.linalg.lstsq(design, np.log(deviations + deviations.mean()))[0]
@@ -44,16 +44,16 @@ class Familiarity(Stage, kw_only=True):
         return np.asarray(np.exp(-np.square(excess / _FADE)))
 
     def oddness(self, embeddings: Embeddings) -> Array:
-        design = self._design(embeddings)
-        deviations = self._log_distances(embeddings) - design @ self.expected_
+        design = self.design(embeddings)
+        deviations = self.log_distances(embeddings) - design @ self.expected_
         return np.asarray(np.abs(deviations) / np.exp(design @ self.log_spread_))
 
-    def _log_distances(self, embeddings: Embeddings) -> Array:
+    def log_distances(self, embeddings: Embeddings) -> Array:
         return np.asarray(
             np.log(np.square(embeddings.vectors - self.mean_) @ (1 / self.variances_) + 1e-12)
         )
 
-    def _design(self, embeddings: Embeddings) -> Array:
+    def design(self, embeddings: Embeddings) -> Array:
         conditions, qualities = self.conditions_, embeddings.qualities
         assert conditions is not None
         seconds = conditions.log_seconds(qualities)

@@ -56,10 +56,10 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     return Support(
         bounds=bounds,
         distortion=distortion,
-        same_audio_cosine=_likest_sessions(examples, held_out.trials),
+        same_audio_cosine=likest_sessions(examples, held_out.trials),
         familiarity=Familiarity().fit(examples.embeddings),
-        population=_population(examples, recipe.training.source),
-        validation=_validation(examples, held_out.trials, llrs, seed),
+        population=population_of(examples, recipe.training.source),
+        validation=validation_of(examples, held_out.trials, llrs, seed),
     )
 
 
@@ -112,7 +112,9 @@ def _balanced_cllr(examples: Examples, held_out: HeldOut) -> float:
     """The geometric mean over clean and degraded trials, or the larger errors of the degraded
     ones would decide alone."""
     trials = held_out.trials
-    is_clean = (examples.channels[trials.enrol] == CLEAN) & (examples.channels[trials.test] == CLEAN)
+    is_clean = (examples.channels[trials.enrol] == CLEAN) & (
+        examples.channels[trials.test] == CLEAN
+    )
     kinds = [kind for kind in (is_clean, ~is_clean) if len(np.unique(trials.is_target[kind])) == 2]
     costs = [cllr(held_out.llrs[kind], trials.is_target[kind]) for kind in kinds or [slice(None)]]
     return float(np.prod(costs) ** (1 / len(costs)))
@@ -129,7 +131,7 @@ def _sample_cuts(examples: Examples, seed: int) -> Examples:
     ]
 
 
-def _likest_sessions(examples: Examples, trials: HeldOutTrials) -> float:
+def likest_sessions(examples: Examples, trials: HeldOutTrials) -> float:
     """A cosine a little beyond the closest clean pairs of one speaker's sessions."""
     vectors, is_clean = examples.embeddings.vectors, examples.channels == CLEAN
     targets = trials[trials.is_target & is_clean[trials.enrol] & is_clean[trials.test]]
@@ -139,7 +141,7 @@ def _likest_sessions(examples: Examples, trials: HeldOutTrials) -> float:
     return min(likest + 0.1 * (1 - likest), 0.999)
 
 
-def _validation(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: int) -> Validation:
+def validation_of(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: int) -> Validation:
     shuffled = seeded(seed, "validation").permutation(len(trials))
     is_target = trials.is_target[shuffled]
     kept = np.concatenate(
@@ -165,7 +167,7 @@ def _numbers(labels: Array) -> Array:
     return codes.astype(np.min_scalar_type(codes.max()))
 
 
-def _population(examples: Examples, description: str) -> Population:
+def population_of(examples: Examples, description: str) -> Population:
     real = examples[examples.speeds == 1]
     seconds = real.embeddings.qualities.seconds
     whole = is_long_version(real.occasions, seconds, speakers=real.people)

@@ -1,6 +1,8 @@
 """Fitting the back end, and calibrating it on speakers that it has not seen."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -44,8 +46,9 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     if (is_degraded := examples.channels != CLEAN).any():
         distortion = Distortion().fit(examples.embeddings, is_degraded)
         examples = with_held_out_distortion(examples)
-    _search(examples, recipe)
-    held_out = calibrate_held_out(examples, recipe, _CALIBRATION_DRAWS)
+    with _quiet_back_end():
+        _search(examples, recipe)
+        held_out = calibrate_held_out(examples, recipe, _CALIBRATION_DRAWS)
     recipe.backend.fit(examples.embeddings)
     bounds = supported_bounds(examples, held_out.trials)
     llrs = bounds.apply(held_out.llrs)
@@ -61,6 +64,18 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
         population=population_of(examples, recipe.training.source),
         validation=validation_of(examples, held_out.trials, llrs, seed),
     )
+
+
+@contextmanager
+def _quiet_back_end() -> Iterator[None]:
+    """Dozens of trial fits would each repeat the warnings that the final fit gives."""
+    logger = logging.getLogger("brevox.backend")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def with_held_out_distortion(examples: Examples) -> Examples:

@@ -52,8 +52,8 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
     impostors = np.c_[enrol, test][speakers[enrol] != speakers[test]]
     if len(impostors) == 0:
         raise InputError(
-            "too few speakers have two sessions for calibration on held-out speakers; "
-            "add more, or lower `folds` in the recipe"
+            "too few speakers to calibrate on: no held-out fold has two who can be each other's "
+            "impostors; add speakers, or set `folds = 2` under `[training]` in a recipe"
         )
     kinds = [np.unique(np.sort(pairs), axis=0) for pairs in (targets, impostors)]
     enrol, test = rng.permuted(np.concatenate(kinds), axis=1).T
@@ -65,8 +65,10 @@ def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
         codes = _codes(labels)
         return len(np.unique(np.sort(np.c_[codes[pairs.enrol], codes[pairs.test]]), axis=0))
 
+    # Speakers may share session names, such as 1 and 2.
+    sessions = _codes(examples.people, examples.occasions)
     return Bounds.of(
-        session_pairs=distinct_pairs(examples.occasions, trials[trials.is_target]),
+        session_pairs=distinct_pairs(sessions, trials[trials.is_target]),
         impostor_pairs=distinct_pairs(examples.people, trials[~trials.is_target]),
     )
 
@@ -76,7 +78,10 @@ def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials)
 
     def score_fold(fold: int) -> None:
         unseen, wanted = examples.folds == fold, trial_folds == fold
-        fitted = copy.deepcopy(backend).fit(examples.embeddings[~unseen])
+        try:
+            fitted = copy.deepcopy(backend).fit(examples.embeddings[~unseen])
+        except InputError as error:
+            raise InputError(f"with some speakers held out for calibration, {error}") from error
         # In order of cell, the trials crowd into few tiles of the score matrix.
         rows = np.flatnonzero(unseen)[np.argsort(_cells(examples)[unseen], kind="stable")]
         side, place = fitted.prepare(examples.embeddings[rows]), np.zeros(len(examples), int)

@@ -36,6 +36,8 @@ def test_bytes_and_numbers_become_text(tmp_path):
         ({"seconds": None}, "'seconds' is missing"),
         ({"seconds": [1, 0]}, "not for b"),
         ({"seconds": ["1", "2"]}, "must hold numbers"),
+        ({"snr_db": [20, np.nan]}, "'snr_db' is not finite for b"),
+        ({"speechlikeness": [np.inf, 1]}, "'speechlikeness' is not finite for a"),
         ({"speaker": ["x"]}, "each of 2 embeddings"),
         ({"embeddings": [[1.0], [np.nan]]}, "row 1"),
         ({"format_version": 99}, "upgrade brevox"),
@@ -45,6 +47,12 @@ def test_refusals(tmp_path, change, message):
     np.savez(tmp_path / "e.npz", **{k: v for k, v in (LEAST | change).items() if v is not None})
     with pytest.raises(InputError, match=message):
         read_embeddings(tmp_path / "e.npz")
+
+
+def test_a_quality_that_is_all_nan_was_not_measured(tmp_path):
+    np.savez(tmp_path / "e.npz", **LEAST, snr_db=[np.nan, np.nan], bandwidth_hz=[4000, 8000])
+    qualities = read_embeddings(tmp_path / "e.npz").qualities
+    assert (qualities.snr_db, list(qualities.bandwidth_hz)) == (None, [4000, 8000])
 
 
 def test_other_files_are_refused(tmp_path):

@@ -159,8 +159,20 @@ def _embeddings(arrays: dict[str, Array]) -> Embeddings:
             f"seconds of speech must be positive, but are not for {some(ids[~usable])}"
         )
     return Embeddings(
-        vectors, Qualities(**qualities), ids, texts.get("speaker"), texts.get("session")
+        vectors, _measured(qualities, ids), ids, texts.get("speaker"), texts.get("session")
     )
+
+
+def _measured(columns: dict[str, Array], ids: Array) -> Qualities:
+    """A column of nothing but NaN counts as absent."""
+    kept = {name: v for name, v in columns.items() if name == "seconds" or not np.isnan(v).all()}
+    for name, column in kept.items():
+        if (is_lacking := ~np.isfinite(column)).any():
+            raise InputError(
+                f"the array {name!r} is not finite for {some(ids[is_lacking])}; "
+                "fill it in, or leave the array out"
+            )
+    return Qualities(**kept)
 
 
 def _as_text(array: Array) -> Array:

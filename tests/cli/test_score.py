@@ -109,3 +109,15 @@ def test_only_back_ends_that_use_durations_need_them(rng):
     assert score("v.ark", "u0 u1\nu0 u9\n", "--model m").exit_code == 0
     assert written()["u0", "u1"] > written()["u0", "u9"]
     assert "uncalibrated" in score("v.ark", "u0 u1\n", "--model m --raw").stderr
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [(f"data/{OTHER}", "is also an input"), (f"data/{OTHER}/scores", "is not a folder")],
+)
+def test_the_output_cannot_replace_a_recording(output, message):
+    before = Path("data", OTHER).read_bytes()
+    Path("trials").write_text(f"{ENROL} {OTHER}\n")
+    result = run(f"score data --trials trials -o {output}")
+    assert (result.exit_code, message in result.stderr) == (1, True)
+    assert Path("data", OTHER).read_bytes() == before

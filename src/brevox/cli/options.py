@@ -58,6 +58,9 @@ def check_output(output: Path, *inputs: Path | str | None) -> None:
     """Refuse, before any long work, an output that would fail or would replace an input."""
     if output.is_dir():
         raise InputError(f"{output} is a folder; name a file to write")
+    folder = next((parent for parent in output.parents if parent.exists()), None)
+    if folder and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder, so {output} cannot be written")
     given = (Path(one) for one in inputs if one)
     if output.is_file() and any(one.exists() and output.samefile(one) for one in given):
         raise InputError(f"{output} is also an input; name another file to write")

@@ -138,3 +138,13 @@ def test_accuracy_and_calibration_on_the_protocol(shared, tmp_path):
     assert report["pooled"]["cllr"] <= 0.15
     for role, found in report.items():
         assert found["cllr"] - found["min_cllr"] <= (0.03 if role == "pooled" else 0.05)
+
+
+def test_a_sliver_of_speech_is_told_to_be_longer(model):
+    result = model.verify(EXAMPLES / "enrol.flac", (clip("same")[RATE : RATE + 4000], RATE))
+    assert result.advice.obstacle == "duration"
+
+
+def test_a_list_in_place_of_one_recording_is_named(model):
+    with pytest.raises(brevox.InputError, match="give one recording here"):
+        model.verify(EXAMPLES / "enrol.flac", [EXAMPLES / "same.flac"])

@@ -27,11 +27,8 @@ def test_only_the_final_fit_warns(caplog):
     assert "10 speakers" in warning
 
 
-def test_four_speakers_train_with_the_folds_that_the_refusal_names(tmp_path):
-    with pytest.raises(InputError, match=r"too few speakers to calibrate on.*`folds = 2`"):
-        brevox.train(two_sessions_each(4), "plda")
-    (tmp_path / "r.toml").write_text('extends = "plda"\n[training]\nfolds = 2\n')
-    bounds = brevox.train(two_sessions_each(4), tmp_path / "r.toml").support.bounds
+def test_four_speakers_are_enough():
+    bounds = brevox.train(two_sessions_each(4), "plda").support.bounds
     assert (bounds.lowest, bounds.highest) == pytest.approx((-np.log(5), np.log(3)))
 
 

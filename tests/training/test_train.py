@@ -143,3 +143,11 @@ def test_labels_that_mean_nothing_give_no_evidence(rng):
     data = replace(data, speakers=(rng.permutation(sessions.max() + 1) // 3)[sessions].astype(str))
     validation = brevox.train(data, "plda").support.validation
     assert abs(validation.llrs).mean() < 0.3
+
+
+def test_the_model_may_not_replace_a_recording(voices):
+    recording = voices / "000" / "0.wav"
+    before = recording.read_bytes()
+    result = CliRunner().invoke(main, ["train", str(voices), "-o", str(recording)])
+    assert "is also an input" in result.stderr
+    assert recording.read_bytes() == before

@@ -9,6 +9,7 @@ from brevox.adaptation import adapt, load_data
 from brevox.cli.options import (
     PATH,
     check_output,
+    check_spares_audio,
     model_option,
     pipes_option,
     utt2dur_option,
@@ -40,6 +41,7 @@ def command(
     """
     check_output(output, data, model, utt2dur)
     items, loaded = load_data(data, load(model), where, allow_pipes=allow_pipes, utt2dur=utt2dur)
+    check_spares_audio(output, items)
     done = adapt(items, loaded, name=output.stem)
     done.model.save(output)
     click.echo(json.dumps(done.as_dict(), allow_nan=False) if as_json else done.describe())

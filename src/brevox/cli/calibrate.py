@@ -10,6 +10,7 @@ from brevox.calibration import AnyCalibrator, Calibrator, Logistic, Qmf
 from brevox.cli.options import (
     PATH,
     check_output,
+    check_spares_audio,
     features_option,
     model_option,
     pipes_option,
@@ -92,6 +93,7 @@ def calibrate_model(
         utt2dur=utt2dur,
         utt2spk=utt2spk,
     )
+    check_spares_audio(output, items)
     done = calibrate(items, loaded, name=output.stem, source=source)
     done.model.save(output)
     click.echo(json.dumps(done.as_dict(), allow_nan=False) if as_json else done.describe())

@@ -66,6 +66,12 @@ def check_output(output: Path, *inputs: Path | str | None) -> None:
         raise InputError(f"{output} is also an input; name another file to write")
 
 
+def check_spares_audio(output: Path, items: object) -> None:
+    """Refuse an output that is one of the recordings in DATA, once that has been read."""
+    if isinstance(items, list):
+        check_output(output, *{segment.path for segment in items})
+
+
 def end_with_refusals(refusals: Mapping[str, str], outcome: str) -> None:
     """Name every unusable segment, and fail so that no script overlooks them."""
     for name, cause in refusals.items():

@@ -10,6 +10,7 @@ import msgspec
 from brevox.cli.options import (
     PATH,
     check_output,
+    check_spares_audio,
     end_with_refusals,
     enrol_option,
     features_option,
@@ -72,8 +73,7 @@ def command(
     items = read_data(data, allow_pipes=allow_pipes, utt2dur=utt2dur, needs_durations=needed)
     if isinstance(items, Embeddings):
         check_extractor(loaded, embeddings_extractor(data), data)
-    else:
-        check_output(output, *{segment.path for segment in items})
+    check_spares_audio(output, items)
     trials = read_trials(trial_list)
     done = score_list(scorer, items, trials, read_enrolments(enrol) if enrol else None)
     outcome = "nothing was written"

@@ -10,6 +10,7 @@ import msgspec
 from brevox.cli.options import (
     PATH,
     check_output,
+    check_spares_audio,
     features_option,
     pipes_option,
     utt2dur_option,
@@ -83,6 +84,7 @@ def command(
         utt2spk=utt2spk,
         needs_durations=needs_durations_to_train(chosen),
     )
+    check_spares_audio(output, items)
     given = {
         name: value for name, value in [("seed", seed), ("source", source)] if value is not None
     }
@@ -104,5 +106,6 @@ def command(
     if isinstance(items, Embeddings):
         model.embeddings_from = embeddings_extractor(data)
     model.save(output)
-    shutil.rmtree(own_cache, ignore_errors=True)
+    if cache is None:
+        shutil.rmtree(own_cache, ignore_errors=True)
     log.info("Wrote %s", output)

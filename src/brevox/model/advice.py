@@ -13,12 +13,14 @@ from brevox.model.neighbours import Neighbours, trained_conditions
 from brevox.model.policy import Thresholds
 from brevox.model.support import Support
 
-_LENGTH_FACTORS = np.array([2, 4, 8, 32])
+_LENGTH_FACTORS = np.array([2, 4, 8, 32, np.inf])
 _LEAST_TRIALS_OF_EACH_KIND = 20
 _GOOD_SHARE, _USEFUL_GAIN = 0.8, 0.15
 _WORTHWHILE_STEP = 0.03
 """A longer recording is advised over a shorter one only for this much more."""
 _CLEAN_SNR_DB = 40.0
+_ONE_SOUND_SECONDS = 0.5
+"""A single vowel may not pass for speech, and then the remedy is to say more."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def advise(
     comparison: Comparison, support: Support, thresholds: Thresholds, probability: float
 ) -> Advice:
     """`probability`, of the same speaker, weighs the held-out targets against the impostors."""
-    if sides := unfamiliar_sides(comparison):
+    shorter = min(comparison.enrol.seconds.item(), comparison.test.seconds.item())
+    if (sides := unfamiliar_sides(comparison)) and shorter > _ONE_SOUND_SECONDS:
         return Advice(
             "unfamiliar",
             f"More of this audio will not help: the model does not recognise the "

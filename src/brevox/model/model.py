@@ -1,6 +1,7 @@
 """A trained model: audio in, embeddings and likelihood ratios out."""
 
 import hashlib
+import os
 import shlex
 from collections.abc import Sequence
 from functools import cached_property
@@ -38,6 +39,9 @@ class Model(Stage, kw_only=True):
     embeddings_from: str | None = None
     """For a model without an extractor, the fingerprint in its training embeddings."""
 
+    def __repr__(self) -> str:
+        return f"<brevox.Model {self.name!r}>"
+
     def save(self, path: PathLike) -> None:
         model_file.save(path, self)
 
@@ -69,6 +73,8 @@ class Model(Stage, kw_only=True):
         """An embedding of each path, open file or (samples, rate)."""
         if not sources:
             raise InputError("no audio was given")
+        if any(map(_lists_paths, sources)):
+            raise InputError("give one recording here; only the enrolment of verify is a list")
         return embed_sources(self.recipe, sources, channel)
 
     def embed_segments(self, segments: Sequence[Segment]) -> Embedded:
@@ -151,3 +157,9 @@ class Model(Stage, kw_only=True):
     ) -> tuple[Embeddings, Embeddings]:
         both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
         return both[:-1], both[-1:]
+
+
+def _lists_paths(source: object) -> bool:
+    return isinstance(source, list | tuple) and any(
+        isinstance(s, str | os.PathLike) for s in source[:1]
+    )

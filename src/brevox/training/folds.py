@@ -19,6 +19,9 @@ def assign_folds(speakers: Array, sessions: Array, groups: Array, folds: int, se
     is_single = np.array([len(sessions_of[code]) < 2 for code in range(len(names))])
     shuffle = np.random.default_rng(seed).permutation(len(names))
     order = np.lexsort([shuffle, groups[first], is_single])
+    # Impostors meet only within a fold and a group, so few speakers get fewer folds.
+    largest_group = np.unique(groups[first], return_counts=True)[1].max()
+    folds = min(folds, max(2, largest_group // 2))
     fold_of = np.empty(len(names), int)
     fold_of[order] = np.arange(len(names)) % folds
     return fold_of[codes]

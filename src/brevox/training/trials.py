@@ -53,7 +53,7 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
     if len(impostors) == 0:
         raise InputError(
             "too few speakers to calibrate on: no held-out fold has two who can be each other's "
-            "impostors; add speakers, or set `folds = 2` under `[training]` in a recipe"
+            "impostors; add speakers"
         )
     kinds = [np.unique(np.sort(pairs), axis=0) for pairs in (targets, impostors)]
     enrol, test = rng.permuted(np.concatenate(kinds), axis=1).T

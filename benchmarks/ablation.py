@@ -23,7 +23,7 @@ from brevox.metrics import cllr, confidence_intervals, difference_intervals
 from brevox.recipe import read_recipe
 from brevox.training.back_end import fit_back_end
 from brevox.training.copies import CLEAN
-from brevox.training.train import _train_extractors
+from brevox.training.train import train_extractors
 from brevox.training.workspace import Workspace
 
 OTHER_CONDITIONS = ("telephone test", "one room")
@@ -59,7 +59,7 @@ def main():
     parser.add_argument("--work", type=Path, required=True)
     options = parser.parse_args()
     recipe = read_recipe("default")
-    examples = _train_extractors(read_segments(options.train), recipe, Workspace(options.cache))
+    examples = train_extractors(read_segments(options.train), recipe, Workspace(options.cache))
     recipe.backend.scorer.shrinkage = brevox.load().recipe.backend.scorer.shrinkage
     recipe.training = msgspec.structs.replace(recipe.training, shrinkages=())
     evaluation = Evaluation(options.speech, options.work, brevox.Model(name="", recipe=recipe))

@@ -17,7 +17,7 @@ from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor, holds_embeddings
 from brevox.model import Model
 from brevox.model.durations import needs_durations_to_score
-from brevox.model.embedding import _check_has_extractor
+from brevox.model.embedding import check_has_extractor
 from brevox.model.trial_lists import check_extractor
 from brevox.recipe.plan import Copies, Cuts
 from brevox.training.corpus import analyse_corpus
@@ -81,7 +81,7 @@ def gather(data: Data, model: Model) -> tuple[Examples, Model]:
 
 def _embed(segments: Sequence[Segment], model: Model) -> Examples:
     recipe, pretrained = model.recipe, model.recipe.pretrained
-    _check_has_extractor(recipe)
+    check_has_extractor(recipe)
     plan = msgspec.structs.replace(recipe.training, copies=Copies())
     least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
     with tempfile.TemporaryDirectory(prefix="brevox-") as folder:

@@ -50,7 +50,7 @@ def measure(speeches: Sequence[Speech], check: SpeechCheck | None = None) -> Qua
 
 def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None) -> Embeddings:
     """One embedding for each source. The first unusable one raises."""
-    _check_has_extractor(recipe)
+    check_has_extractor(recipe)
     analyser, speeches = recipe.analyser, []
     for source in sources:
         pieces = analyser.read(source, [Span(channel=channel)])
@@ -64,7 +64,7 @@ def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None
 
 def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
     """Decodes each file once, and goes on past unusable segments."""
-    _check_has_extractor(recipe)
+    check_has_extractor(recipe)
     refusals: dict[int, str] = {}
 
     def embed_files(files: dict[Path, list[int]]) -> list[Embeddings]:
@@ -147,6 +147,6 @@ def _enough(speech: Speech, name: str, recipe: Recipe) -> Speech:
     )
 
 
-def _check_has_extractor(recipe: Recipe) -> None:
+def check_has_extractor(recipe: Recipe) -> None:
     if not recipe.all_extractors:
         raise InputError("this model was trained on embeddings, so give it embeddings, not audio")

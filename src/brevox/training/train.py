@@ -57,7 +57,7 @@ def train(
     else:
         with ExitStack() as stack:
             folder = cache or stack.enter_context(tempfile.TemporaryDirectory(prefix="brevox-"))
-            examples = _train_extractors(items, fitted, Workspace(folder))
+            examples = train_extractors(items, fitted, Workspace(folder))
     return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
 
 
@@ -68,9 +68,7 @@ def choose_recipe(recipe: PathLike | Recipe | None, extractor: ExtractorSource |
     return read_recipe(recipe or ("default" if extractor is None else NEURAL_RECIPE))
 
 
-def _train_extractors(
-    segments: Sequence[Segment], recipe: Recipe, workspace: Workspace
-) -> Examples:
+def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Workspace) -> Examples:
     plan, pretrained = recipe.training, recipe.pretrained
     if pretrained and not pretrained.fingerprint_:
         raise InputError("the recipe is for a pretrained extractor; name one with --extractor")

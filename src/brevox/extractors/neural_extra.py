@@ -11,5 +11,5 @@ def import_extra(package: str) -> Any:
         return import_module(package)
     except ImportError as error:
         raise InputError(
-            f"neural extractors need {package}; run: pip install 'brevox[neural]'"
+            f"neural extractors need {package}; in brevox's folder, run: pip install '.[neural]'"
         ) from error

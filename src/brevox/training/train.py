@@ -21,6 +21,7 @@ from brevox.training.corpus import analyse_corpus
 from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained
 from brevox.training.extractor import train_extractor
 from brevox.training.speech_check import train_speech_check
+from brevox.training.trials import NO_SECOND_SESSION
 from brevox.training.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,9 @@ def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Wor
     if not recipe.all_extractors:
         raise InputError("the recipe names no extractor, so it can train only on embeddings")
     _check_speakers([segment.speaker for segment in segments])
+    occasions = {(segment.speaker, segment.session) for segment in segments if segment.speaker}
+    if len(occasions) == len({speaker for speaker, _ in occasions}):
+        raise InputError(NO_SECOND_SESSION)
     least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
     corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, least, most)
     trained = [train_extractor(extractor, corpus, plan) for extractor in recipe.extractors]

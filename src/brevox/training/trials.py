@@ -15,6 +15,11 @@ from brevox.core.progress import track
 from brevox.training.copies import OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 
+NO_SECOND_SESSION = (
+    "calibration needs speakers with two or more sessions, and no speaker has; "
+    "add a second recording of some of them"
+)
+
 
 @dataclass(frozen=True)
 class HeldOutTrials(Rows):
@@ -39,10 +44,7 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
     is_known = examples.people != ""
     targets = np.c_[enrol, test][(sessions[enrol] != sessions[test]) & is_known[enrol]]
     if len(targets) == 0:
-        raise InputError(
-            "calibration needs speakers with two or more sessions, and no speaker has; "
-            "add a second recording of some of them"
-        )
+        raise InputError(NO_SECOND_SESSION)
     # Impostors' durations must be like the targets', or calibration takes them for evidence.
     octaves = _codes(np.round(np.log2(embeddings.qualities.seconds)), examples.channels)
     wanted = np.bincount(octaves[targets.ravel()], minlength=octaves.max() + 1)

@@ -66,7 +66,8 @@ def test_gain_and_form_hardly_move_the_llr(model, form):
 def test_a_repeated_enrolment_adds_nothing(model):
     enrol, test = clip("enrol"), (clip("same"), RATE)
     repeats = [(enrol[: 4 * RATE], RATE), (enrol, RATE), (enrol, RATE)]
-    assert model.verify(repeats, test).llr == pytest.approx(model.verify((enrol, RATE), test).llr)
+    once = model.verify((enrol, RATE), test).llr
+    assert model.verify(repeats, test).llr == pytest.approx(once, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -101,9 +101,10 @@ def calibrate_held_out(examples: Examples, recipe: Recipe, draws: int) -> HeldOu
 
 def _search(examples: Examples, recipe: Recipe) -> None:
     """Choose the shrinkage, and then whether the cohort earns its place."""
-    backend, sample = recipe.backend, _sample_cuts(examples, recipe.training.seed)
+    backend = recipe.backend
     if not (recipe.training.shrinkages and isinstance(backend.scorer, Joint | Plda)):
         return
+    sample = _sample_cuts(examples, recipe.training.seed)
 
     def cost(shrinkage: float, cohort: Cohort | None) -> float:
         scorer = msgspec.structs.replace(backend.scorer, shrinkage=shrinkage)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -16,7 +15,7 @@ from brevox.core.errors import BrevoxError, InputError
 from brevox.core.files import write_atomically
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.core.segment import Segment, by_file, file_bytes
+from brevox.core.segment import Segment, by_file, group_files
 from brevox.features import Analyser
 from brevox.recipe.plan import Plan
 from brevox.training.copies import CLEAN, Copier, seeded
@@ -26,7 +25,6 @@ from brevox.training.workspace import Workspace, fingerprint
 log = logging.getLogger(__name__)
 
 _STORED = np.dtype("<f2")
-_SHARD_BYTES = 4 << 20
 _BABBLE_VOICES, _BABBLE_SECONDS = 24, 10
 
 
@@ -110,7 +108,7 @@ def analyse_corpus(
             name, _Shard, lambda: _write_shard(corpus, copier, f"{name}.raw", numbered[1])
         )
 
-    shards = _group_files(files)
+    shards = [list(group.values()) for group in group_files(files)]
     for done in track(parallel_map(shard, enumerate(shards)), "Analysing audio", len(shards)):
         corpus.takes.extend(done.takes)
         for refusal in done.refusals:
@@ -118,14 +116,6 @@ def analyse_corpus(
     if not corpus.takes:
         raise InputError("none of the recordings holds usable speech")
     return corpus
-
-
-def _group_files(files: dict[Path, list[int]]) -> list[list[list[int]]]:
-    sizes = np.cumsum([0, *map(file_bytes, files)]) // _SHARD_BYTES
-    shards = defaultdict(list)
-    for number, rows in zip(sizes, files.values(), strict=False):
-        shards[number].append(rows)
-    return list(shards.values())
 
 
 def _write_shard(corpus: Corpus, copier: Copier, name: str, files: list[list[int]]) -> _Shard:

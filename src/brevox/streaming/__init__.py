@@ -1,0 +1,6 @@
+"""Verification that listens, and stops as soon as the evidence is enough or will not be."""
+
+from brevox.streaming.stream import Stream
+from brevox.streaming.update import Update
+
+__all__ = ["Stream", "Update"]

@@ -28,6 +28,20 @@ model_option = click.option(
     metavar="M",
     help="A model file, a hub name or an ONNX file; by default the embedded model.",
 )
+store_option = click.option(
+    "--store",
+    type=PATH,
+    metavar="FILE",
+    envvar="BREVOX_STORE",
+    show_envvar=True,
+    help="The speaker store; by default one in your data folder.",
+)
+store_model_option = click.option(
+    "--model",
+    metavar="M",
+    help="The model of a new store; by default the embedded model. A store keeps its own.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 features_option = click.option(
     "--features",
     metavar="NAME",

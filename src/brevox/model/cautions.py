@@ -13,9 +13,13 @@ _LEAST_BANDWIDTH_RATIO = 0.7
 _DURATION_SLACK = 1.1
 
 
+def is_familiar(familiarity: float) -> bool:
+    return bool(familiarity >= _LEAST_FAMILIARITY)
+
+
 def unfamiliar_sides(comparison: Comparison) -> list[str]:
     sides = {"enrolment": comparison.enrol_familiarity, "test": comparison.test_familiarity}
-    return [name for name, familiarity in sides.items() if not familiarity >= _LEAST_FAMILIARITY]
+    return [name for name, familiarity in sides.items() if not is_familiar(familiarity)]
 
 
 def unreachable(thresholds: Thresholds, bounds: Bounds) -> dict[str, str]:
@@ -42,6 +46,12 @@ def cautions(comparison: Comparison, support: Support) -> Iterator[str]:
         yield (
             f"{comparison.repeated_enrolments} enrolment(s) repeat the audio of another, "
             "and were left out."
+        )
+    if disagreement := comparison.disagreement:
+        yield (
+            "The enrolments sound like more than one person: number "
+            f"{', '.join(str(row + 1) for row in disagreement.apart)} against the rest has an "
+            f"LLR of {disagreement.llr:.1f}. If they are, either person may pass."
         )
     for side in unfamiliar_sides(comparison):
         yield (

@@ -1,0 +1,29 @@
+"""Enrolled speakers in one SQLite file: verify a claimed name, or find who is speaking."""
+
+from brevox.store.errors import (
+    ContradictingRecording,
+    SpeakerExists,
+    StoreBusy,
+    StoreError,
+    StoreFull,
+    UnknownSpeaker,
+)
+from brevox.store.identification import Candidate, Identification
+from brevox.store.store import Mode, SpeakerStore, default_path, open_store
+from brevox.store.tables import Speaker
+
+__all__ = [
+    "Candidate",
+    "ContradictingRecording",
+    "Identification",
+    "Mode",
+    "Speaker",
+    "SpeakerExists",
+    "SpeakerStore",
+    "StoreBusy",
+    "StoreError",
+    "StoreFull",
+    "UnknownSpeaker",
+    "default_path",
+    "open_store",
+]

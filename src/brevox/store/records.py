@@ -1,0 +1,78 @@
+"""Embeddings and models as the bytes that the store keeps."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings, Qualities
+from brevox.core.stage import UNFITTED
+from brevox.formats import model_file
+from brevox.model import Model
+from brevox.store.errors import StoreError
+
+_QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness")
+_QUALITY_BYTES = 8 * len(_QUALITIES)
+
+
+def pack(embeddings: Embeddings) -> list[bytes]:
+    """Each row's qualities, with NaN for those not measured, and then its vector."""
+    records = np.empty(len(embeddings), _layout(embeddings.vectors.shape[1]))
+    measured = {"speechlikeness": 1.0} | embeddings.qualities.columns()
+    for name in _QUALITIES:
+        records[name] = measured.get(name, np.nan)
+    records["vector"] = embeddings.vectors
+    return [record.tobytes() for record in records]
+
+
+def unpack(contents: Sequence[bytes]) -> Embeddings:
+    """The ids count from 1. No file name is kept."""
+    records = np.frombuffer(b"".join(contents), _layout((len(contents[0]) - _QUALITY_BYTES) // 4))
+    columns = {name: records[name].copy() for name in _QUALITIES}
+    qualities = Qualities(**{name: v for name, v in columns.items() if not np.isnan(v).any()})
+    return Embeddings(
+        records["vector"].copy(), qualities, np.arange(1, len(records) + 1).astype(str)
+    )
+
+
+@dataclass(frozen=True)
+class Voices:
+    """Several speakers' embeddings, one speaker after another."""
+
+    embeddings: Embeddings
+    members: list[Array]
+    """Each speaker's rows."""
+
+    @classmethod
+    def unpack(cls, speakers: Sequence[Sequence[bytes]]) -> Self:
+        ends = np.cumsum([len(recordings) for recordings in speakers])
+        joined = unpack([recording for recordings in speakers for recording in recordings])
+        return cls(joined, np.split(np.arange(ends[-1]), ends[:-1]))
+
+
+def unpack_model(content: bytes, where: object) -> Model:
+    """From the bytes of a model file."""
+    try:
+        tensors = safetensors.numpy.load(content)
+        layout = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        header = json.loads(layout["__metadata__"]["brevox"])
+        if header["version"] > model_file.FORMAT_VERSION:
+            raise StoreError(f"{where} holds a model of a newer format; upgrade brevox")
+        return msgspec.json.decode(
+            json.dumps(header["content"]),
+            type=Model,
+            dec_hook=lambda _, name: tensors[name] if name else UNFITTED,
+        )
+    except (safetensors.SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
+        raise StoreError(
+            f"the model in {where} is damaged, or needs a newer brevox ({error})"
+        ) from error
+
+
+def _layout(width: int) -> np.dtype[Any]:
+    return np.dtype([*((name, "<f8") for name in _QUALITIES), ("vector", "<f4", (width,))])

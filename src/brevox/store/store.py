@@ -1,0 +1,381 @@
+"""Enrolling, verifying and identifying by name."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self, TypeAlias, get_args
+
+import numpy as np
+import platformdirs
+
+from brevox.audio import Source
+from brevox.core.embeddings import Embeddings
+from brevox.core.errors import InputError
+from brevox.core.files import PathLike
+from brevox.core.parallel import blocks
+from brevox.core.progress import track
+from brevox.extractors.probe import same_extractor
+from brevox.formats import model_file
+from brevox.model import Model, Verification, load
+from brevox.model.comparison import KnownSpeaker, compare, prepare_speaker
+from brevox.model.verification import Policy, decide
+from brevox.store import database
+from brevox.store.admission import Proposal, admit, check_count, check_scorable
+from brevox.store.errors import SpeakerExists, StoreBusy, StoreError, UnknownSpeaker
+from brevox.store.gallery import SHORTLIST, Gallery
+from brevox.store.identification import Identification, identify
+from brevox.store.names import checked_name
+from brevox.store.recent import RecentSpeakers
+from brevox.store.records import Voices, pack, unpack, unpack_model
+from brevox.store.sketches import sketch
+from brevox.store.tables import Content, Entry, Speaker, Tables
+
+Mode: TypeAlias = Literal["new", "add", "replace"]
+
+MOST_CANDIDATES = 1000
+_BATCH_SPEAKERS = 512
+_MOST_ROWS = 2**62
+
+
+def default_path() -> Path:
+    return platformdirs.user_data_path("brevox", appauthor=False) / "speakers.db"
+
+
+def open_store(
+    path: PathLike | None = None,
+    *,
+    model: Model | PathLike | None = None,
+    must_exist: bool = False,
+) -> "SpeakerStore":
+    """The store at `path`, or the one in the user's data folder.
+
+    The first enrolment makes the file, with `model` or else the embedded one. From then on the
+    store uses its own copy, and refuses a `model` that differs from it.
+    """
+    where = default_path() if path is None else Path(path).expanduser()
+    return SpeakerStore(where, None if model is None else _loaded(model), must_exist=must_exist)
+
+
+@dataclass
+class _Scoring:
+    """A model, with all that was prepared for it."""
+
+    model: Model
+    token: str | None
+    """None until the model is in the file."""
+    recent: RecentSpeakers = field(default_factory=RecentSpeakers)
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        return Gallery(self.model)
+
+
+class SpeakerStore:
+    """Threads may share one, and processes may share its file. Use `open_store` to get one."""
+
+    def __init__(self, path: Path, model: Model | None, *, must_exist: bool) -> None:
+        self.path = path.resolve()
+        self._scoring = _Scoring(model, None) if model else None
+        self._model_lock, self._gallery_lock = threading.Lock(), threading.Lock()
+        self._write_lock = threading.Lock()
+        with database.reading(self.path) as tables:
+            if tables is None and must_exist:
+                raise StoreError(f"there is no speaker store at {path}; `brevox enrol` makes one")
+            kept = self._current(tables) if tables and model else None
+        if kept and model:
+            _check_same_extractor(kept.model, model)
+            if model_file.to_bytes(kept.model) != model_file.to_bytes(model):
+                raise InputError(
+                    f"{path} keeps its own model, which differs from the one given; leave the "
+                    "model out, or put it in the store with `brevox speakers set-model`"
+                )
+            # Only the one given can hold an extractor that is a Python function.
+            self._scoring = _Scoring(model, kept.token)
+        self._model_was_given = model is not None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Drop the voices held in memory. No file stays open between calls."""
+        with self._model_lock:
+            if self._scoring:
+                self._scoring = _Scoring(self._scoring.model, self._scoring.token)
+
+    @property
+    def model(self) -> Model:
+        with self._reading() as (_, scoring):
+            return scoring.model
+
+    def count(self) -> int:
+        with database.reading(self.path) as tables:
+            return tables.count() if tables else 0
+
+    def speakers(self, limit: int | None = None, offset: int = 0) -> list[Speaker]:
+        """In the order of their names' code points."""
+        if offset < 0 or (limit or 0) < 0:
+            raise InputError("the limit and the offset cannot be negative")
+        with database.reading(self.path) as tables:
+            most = _MOST_ROWS if limit is None else min(limit, _MOST_ROWS)
+            return tables.speakers(most, min(offset, _MOST_ROWS)) if tables else []
+
+    def speaker(self, name: str) -> Speaker:
+        with database.reading(self.path) as tables:
+            tables, entry = _found(tables, name)
+            return tables.speaker(entry.id)
+
+    def enrolment(self, name: str) -> Embeddings:
+        with database.reading(self.path) as tables:
+            tables, entry = _found(tables, name)
+            return unpack(tables.recordings(entry.id))
+
+    def enrol(
+        self,
+        name: str,
+        *sources: Source,
+        mode: Mode = "new",
+        force: bool = False,
+        channel: int | None = None,
+    ) -> Speaker:
+        """Keep an embedding of each source under a new name, or add to or replace a known one.
+
+        `force` admits recordings that sound like several people, or unlike speech.
+        """
+        name = checked_name(name)
+        _check_mode(mode)
+        check_count(name, len(sources))
+        with self._reading() as (tables, scoring):
+            _entry_for(tables, name, mode, must_be_known=True)
+        embeddings = scoring.model.embed(*sources, channel=channel)
+        proposal = Proposal(name, pack(embeddings), embeddings.ids.tolist())
+        return self._keep([proposal], scoring.model, mode, force=force, must_be_known=True)[0]
+
+    def remove(self, *names: str) -> None:
+        """Overwrite all that is kept of these speakers. If one is unknown, none is removed."""
+        with database.reading(self.path) as present:
+            if not [_found(present, name) for name in names]:
+                return
+        with self._write_lock, database.writing(self.path) as tables:
+            entries = {_found(tables, name)[1] for name in names}
+            for entry in entries:
+                tables.erase(entry.id)
+        if scoring := self._scoring:
+            for entry in entries:
+                scoring.recent.forget(entry)
+
+    def prepared(self, name: str) -> tuple[Model, KnownSpeaker]:
+        """A speaker as `comparison.compare` takes one, and the model that prepared it."""
+        with self._reading() as (tables, scoring):
+            tables, entry = _found(tables, name)
+            if speaker := scoring.recent.get(entry):
+                return scoring.model, speaker
+            recordings = tables.recordings(entry.id)
+        speaker = prepare_speaker(scoring.model, unpack(recordings))
+        scoring.recent.put(entry, speaker)
+        return scoring.model, speaker
+
+    def verify(
+        self,
+        name: str,
+        source: Source,
+        *,
+        prior: float = Policy.prior,
+        max_error: float = Policy.max_error,
+        max_false_accept: float | None = None,
+        channel: int | None = None,
+    ) -> Verification:
+        """As `Model.verify`, against all the recordings of `name`."""
+        policy = Policy(prior, max_error, max_false_accept)
+        model, speaker = self.prepared(name)
+        comparison = compare(model, speaker, model.embed(source, channel=channel))
+        return decide(comparison, model.require_support(), policy, model.name)
+
+    def identify(
+        self,
+        source: Source | Embeddings,
+        *,
+        prior: float = Policy.prior,
+        max_error: float = Policy.max_error,
+        top: int = 5,
+        channel: int | None = None,
+    ) -> Identification:
+        """The `top` likeliest speakers. `prior` is the chance that the speaker is enrolled."""
+        policy = Policy(prior, max_error)
+        if not 1 <= top <= MOST_CANDIDATES:
+            raise InputError(f"ask for 1 to {MOST_CANDIDATES} candidates, not {top}")
+        model = self.model
+        test = source if isinstance(source, Embeddings) else model.embed(source, channel=channel)
+        if len(test) != 1:
+            raise InputError(f"identification takes one embedding, not {len(test)}")
+        with self._gallery_lock, self._reading(embedded_by=model) as (tables, scoring):
+            shortlist = max(SHORTLIST, 2 * top)
+            panels = scoring.gallery.panels(tables, test, shortlist) if tables else []
+        return identify(scoring.model, panels, test, policy, top)
+
+    def export_speakers(self, path: PathLike, names: Sequence[str] | None = None) -> int:
+        """Write these speakers, or all, and the model to an .npz. Returns how many."""
+        from brevox.store.exchange import write_export
+
+        if Path(path).resolve() == self.path:
+            raise InputError(f"{path} is the store itself; name another file to write")
+        with self._reading() as (tables, scoring):
+            if names is None:
+                ids = tables.ids() if tables else []
+            else:
+                ids = sorted({_found(tables, name)[1].id for name in names})
+            if not (tables and ids):
+                raise InputError("there is nobody to export; enrol a speaker first")
+            names, recordings = tables.names(ids), [tables.recordings(one) for one in ids]
+        voices = Voices.unpack(recordings)
+        owners = np.repeat(names, [len(rows) for rows in voices.members])
+        write_export(Path(path), replace(voices.embeddings, speakers=owners), scoring.model)
+        return len(ids)
+
+    def import_speakers(self, path: PathLike, *, mode: Mode = "new", force: bool = False) -> int:
+        """Enrol all the speakers in an export or an embeddings file, or none. Returns how many.
+
+        `mode` says what becomes of names that are taken. A new store takes an export's model.
+        """
+        from brevox.store.exchange import Offer
+
+        _check_mode(mode)
+        offer = Offer.read(Path(path))
+        with self._reading() as (tables, scoring):
+            is_adopted = tables is None and not self._model_was_given
+        model = offer.model if offer.model and is_adopted else scoring.model
+        offer.check_suits(model, force=force)
+        # A store has already admitted what an export holds under each name.
+        force = force or (offer.model is not None and mode != "add")
+        return len(self._keep(offer.proposals, model, mode, force=force, must_be_known=False))
+
+    def replace_model(self, model: Model | PathLike) -> None:
+        """Score from now on with another back end or calibration of the same extractor."""
+        new = _loaded(model)
+        with self._reading() as (present, scoring):
+            if present is None:
+                raise StoreError(
+                    f"there is no speaker store at {self.path}, so no model to replace"
+                )
+        _check_same_extractor(scoring.model, new)
+        with self._write_lock, database.writing(self.path) as tables:
+            ids = tables.ids()
+            for part in blocks(len(ids), _BATCH_SPEAKERS):
+                voices = Voices.unpack([tables.recordings(one) for one in ids[part]])
+                check_scorable(new, voices)
+                for speaker, direction in zip(ids[part], sketch(new, voices), strict=True):
+                    tables.set_sketch(speaker, direction.tobytes())
+            token = tables.set_model(model_file.to_bytes(new))
+        self._scoring = _Scoring(new, token)
+
+    def _keep(
+        self, offered: list[Proposal], model: Model, mode: Mode, *, force: bool, must_be_known: bool
+    ) -> list[Speaker]:
+        """The checks run outside the transaction, and again if another writer came between."""
+        while True:
+            with self._reading(embedded_by=model) as (tables, scoring):
+                entries = [_entry_for(tables, p.name, mode, must_be_known) for p in offered]
+                proposals = [
+                    replace(proposal, earlier=tables.recordings(entry.id))
+                    if tables and entry and mode == "add"
+                    else proposal
+                    for proposal, entry in zip(offered, entries, strict=True)
+                ]
+            scoring = scoring if tables else _Scoring(model, None)
+            contents = _admit_all(scoring.model, proposals, force=force)
+            with self._write_lock, database.writing(self.path) as tables:
+                if tables.model_token() != scoring.token:
+                    continue
+                if [tables.find(proposal.name) for proposal in proposals] != entries:
+                    continue
+                token = scoring.token or tables.set_model(model_file.to_bytes(model))
+                speakers = [
+                    tables.speaker(tables.put(proposal.name, content, entry))
+                    for proposal, content, entry in zip(proposals, contents, entries, strict=True)
+                ]
+            if scoring.token is None:
+                self._scoring = _Scoring(model, token)
+            return speakers
+
+    @contextmanager
+    def _reading(
+        self, embedded_by: Model | None = None
+    ) -> Iterator[tuple[Tables | None, _Scoring]]:
+        with database.reading(self.path) as tables:
+            scoring = self._current(tables)
+            if tables and embedded_by and not _embed_alike(embedded_by, scoring.model):
+                raise StoreBusy(f"{self.path} has just been made with another model; try again")
+            yield tables, scoring
+
+    def _current(self, tables: Tables | None) -> _Scoring:
+        """The model is read from the file only when it is new there."""
+        token = tables.model_token() if tables else None
+        with self._model_lock:
+            scoring = self._scoring
+            if scoring is None or scoring.token != token:
+                if tables:
+                    model = unpack_model(tables.model(), self.path)
+                else:
+                    model = scoring.model if scoring else load()
+                self._scoring = scoring = _Scoring(model, token)
+            return scoring
+
+
+def _admit_all(model: Model, proposals: list[Proposal], *, force: bool) -> list[Content]:
+    parts = blocks(len(proposals), _BATCH_SPEAKERS)
+    batches = track(parts, "Checking speakers", len(parts)) if len(parts) > 1 else parts
+    return [kept for part in batches for kept in admit(model, proposals[part], force=force)]
+
+
+def _loaded(model: Model | PathLike) -> Model:
+    loaded = model if isinstance(model, Model) else load(model)
+    loaded.require_support()
+    return loaded
+
+
+def _embed_alike(one: Model, other: Model) -> bool:
+    if one is other:
+        return True
+    widths = {len(model.require_support().familiarity.mean_) for model in (one, other)}
+    return len(widths) == 1 and same_extractor(
+        one.extractor_fingerprint, other.extractor_fingerprint
+    )
+
+
+def _check_same_extractor(kept: Model, other: Model) -> None:
+    if not _embed_alike(kept, other):
+        raise InputError(
+            f"the model {other.name} has another extractor than the store's, so it cannot use the "
+            "stored embeddings; keep the store's model, or enrol the audio again in a new store"
+        )
+
+
+def _check_mode(mode: str) -> None:
+    if mode not in get_args(Mode):
+        raise InputError(f"the mode must be new, add or replace, not {mode!r}")
+
+
+def _found(tables: Tables | None, name: str) -> tuple[Tables, Entry]:
+    name = checked_name(name)
+    if tables and (entry := tables.find(name)):
+        return tables, entry
+    raise UnknownSpeaker(
+        f"nobody is enrolled as {name!r}; check the name, or enrol it as a new one"
+    )
+
+
+def _entry_for(tables: Tables | None, name: str, mode: Mode, must_be_known: bool) -> Entry | None:
+    if mode != "new" and must_be_known:
+        return _found(tables, name)[1]
+    entry = tables.find(name) if tables else None
+    if entry and mode == "new":
+        raise SpeakerExists(
+            f"{name!r} is already enrolled; add to the name (--add), replace it (--replace), "
+            "or choose another"
+        )
+    return entry

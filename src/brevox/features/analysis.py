@@ -6,7 +6,7 @@ depends on the segment: finding the speech, measuring it, and normalising.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
@@ -16,17 +16,21 @@ import numpy as np
 from brevox.audio import Piece, Source, Span, read_spans
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
-from brevox.features.front_end import FrontEnd
+from brevox.features.deltas import derivatives
+from brevox.features.front_end import FrontEnd, SharedColumns
 from brevox.features.levels import (
     band_count,
     band_levels,
     bandwidth_and_snr,
     narrowness,
+    noise_rank,
+    sounding_levels,
+    speech_power,
     telephone_mask,
     voice_band_level,
 )
 from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Mfcc, Spectra
-from brevox.features.texture import texture
+from brevox.features.texture import texture, texture_sums
 from brevox.features.vad import EnergyVad, RelativeVad
 
 
@@ -37,33 +41,57 @@ class Speech:
     analyser: "Analyser"
     frames: Array
     is_speech: Array
+    # Not cached properties: before Python 3.12 those hold one lock for all instances.
+    _shared: dict[Fbank, SharedColumns] = field(default_factory=dict, init=False, repr=False)
+    _narrowness: list[Array] = field(default_factory=list, init=False, repr=False)
 
     @property
     def seconds(self) -> float:
         return int(np.count_nonzero(self.is_speech)) * FRAME_SECONDS
 
+    @property
+    def levels(self) -> Array:
+        return self.frames[:, self.analyser.level_columns]
+
     def qualities(self) -> Qualities:
-        levels = self.frames[:, self.analyser.level_columns]
-        bandwidth_hz, snr_db = bandwidth_and_snr(levels, self.is_speech)
-        return Qualities(np.array([self.seconds]), np.array([bandwidth_hz]), np.array([snr_db]))
+        sounding = sounding_levels(self.levels, self.is_speech)
+        rank = noise_rank(len(sounding))
+        return measure_qualities(
+            int(np.count_nonzero(self.is_speech)),
+            speech_power(self.levels, self.is_speech),
+            np.partition(sounding, rank, axis=0)[rank],
+        )
 
     def texture(self) -> Array:
-        return texture(self.frames[:, self.analyser.level_columns], self.is_speech)
+        return texture(texture_sums(self.levels, self.is_speech))
 
     def features(self, front_end: FrontEnd) -> Array:
-        columns = self.analyser.static_columns[front_end.static]
-        static = self.frames[:, columns]
-        if self._narrowness is not None:
-            trimmed = self.frames[:, self.analyser.static_width :][:, columns]
-            static = static + self._narrowness * (trimmed - static)
-        return front_end.finish(static, self.is_speech)
+        """The normalised speech frames, for one of the analyser's front ends."""
+        return self.shared_columns(self.analyser.widest[front_end.static]).features(front_end)
 
-    @cached_property
-    def _narrowness(self) -> Array | None:
-        if not self.analyser.standard_telephone or len(self.frames) == 0:
-            return None
-        shares = narrowness(self.frames[:, self.analyser.level_columns])
-        return shares[:, None].astype(np.float32) if shares.any() else None
+    def shared_columns(self, static: Fbank) -> SharedColumns:
+        """Deltas are taken before the pauses are dropped."""
+        if static not in self._shared:
+            orders = derivatives(self._static(static), self.analyser.derivative_counts[static])
+            spoken = self.is_speech.nonzero()[0]
+            self._shared[static] = SharedColumns([order.take(spoken, axis=0) for order in orders])
+        return self._shared[static]
+
+    def _static(self, static: Fbank) -> Array:
+        columns = self.analyser.static_columns[static]
+        plain = self.frames[:, columns]
+        if not self.analyser.standard_telephone or len(plain) == 0:
+            return plain
+        if not self._narrowness:
+            self._narrowness.append(narrowness(self.levels).astype(np.float32)[:, None])
+        shares, trimmed = self._narrowness[0], self.frames[:, self.analyser.static_width :]
+        return np.asarray(plain + shares * (trimmed[:, columns] - plain)) if shares.any() else plain
+
+
+def measure_qualities(speech_frames: int, power: Array, noise_db: Array) -> Qualities:
+    """`power` is summed over the speech frames."""
+    measured = speech_frames * FRAME_SECONDS, *bandwidth_and_snr(power / speech_frames, noise_db)
+    return Qualities(*np.array(measured)[:, None])
 
 
 @dataclass(frozen=True)
@@ -98,11 +126,11 @@ class Analyser:
         starts = dict(zip(self._computed, edges, strict=False))
         return {
             static: slice(starts[widest], starts[widest] + static.width)
-            for static, widest in self._widest.items()
+            for static, widest in self.widest.items()
         }
 
     @cached_property
-    def _widest(self) -> dict[Fbank, Fbank]:
+    def widest(self) -> dict[Fbank, Fbank]:
         """Cepstra that differ only in number are the first columns of the most numerous."""
 
         def covers(wide: Fbank, static: Fbank) -> bool:
@@ -117,8 +145,16 @@ class Analyser:
         return {one: next(wide for wide in widest_first if covers(wide, one)) for one in statics}
 
     @cached_property
+    def derivative_counts(self) -> dict[Fbank, int]:
+        """For each kind of static feature that is computed, the most that a front end takes."""
+        return {
+            wide: max(len(one.deltas) for one in self.front_ends if self.widest[one.static] == wide)
+            for wide in self._computed
+        }
+
+    @cached_property
     def _computed(self) -> list[Fbank]:
-        return list(dict.fromkeys(self._widest.values()))
+        return list(dict.fromkeys(self.widest.values()))
 
     @cached_property
     def sample_columns(self) -> slice:

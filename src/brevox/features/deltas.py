@@ -16,14 +16,20 @@ def add_deltas(features: Array, widths: Sequence[int] | None = None) -> Array:
     """
     if widths is None:
         widths = [features.shape[1]] * 2
-    count, margin = len(features), HALF_WINDOW * len(widths)
-    if count == 0:
-        return np.empty((0, features.shape[1] + sum(widths)), features.dtype)
-    derivative = features[np.arange(-margin, count + margin).clip(0, count - 1)]
-    columns = [features]
-    for width in widths:
+    orders = zip(derivatives(features, len(widths)), [None, *widths], strict=True)
+    return np.concatenate([order[:, :width] for order, width in orders], axis=1)
+
+
+def derivatives(features: Array, count: int) -> list[Array]:
+    """The features, then their first `count` derivatives."""
+    length, margin = len(features), HALF_WINDOW * count
+    if length == 0:
+        return [features] * (count + 1)
+    derivative = np.concatenate([features[:1]] * margin + [features] + [features[-1:]] * margin)
+    orders = [derivative[margin : margin + length]]
+    for _ in range(count):
         near, far = derivative[3:-1] - derivative[1:-3], derivative[4:] - derivative[:-4]
         derivative = 0.1 * near + 0.2 * far
         margin -= HALF_WINDOW
-        columns.append(derivative[margin : margin + count, :width])
-    return np.concatenate(columns, axis=1)
+        orders.append(derivative[margin : margin + length])
+    return orders

@@ -1,11 +1,11 @@
 """The features that one extractor sees."""
 
 import msgspec
+import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.stage import Count, Settings
-from brevox.features.deltas import add_deltas
 from brevox.features.normalisation import Normalisation
 from brevox.features.spectral import Fbank, Mfcc
 
@@ -20,7 +20,22 @@ class FrontEnd(Settings, frozen=True, kw_only=True):
         if max(self.deltas, default=0) > self.static.width:
             raise InputError(f"deltas {list(self.deltas)} exceed the {self.static.width} columns")
 
-    def finish(self, static: Array, is_speech: Array) -> Array:
-        """The normalised speech frames, with deltas taken before the pauses are dropped."""
-        speech = add_deltas(static, self.deltas)[is_speech]
-        return self.normalisation.transform(speech, static.shape[1])
+
+class SharedColumns:
+    """The speech frames of one kind of static feature, and of its derivatives.
+
+    Front ends that take the first so many of these columns share the work on them.
+    """
+
+    def __init__(self, orders: list[Array]) -> None:
+        self.orders = orders
+        self._normalised: dict[tuple[Normalisation, int], Array] = {}
+
+    def features(self, front_end: FrontEnd) -> Array:
+        normalisation, parts = front_end.normalisation, []
+        for order, width in enumerate((front_end.static.width, *front_end.deltas)):
+            key = normalisation, order
+            if key not in self._normalised:
+                self._normalised[key] = normalisation.transform(self.orders[order], order)
+            parts.append(self._normalised[key][:, :width])
+        return np.concatenate(parts, axis=1)

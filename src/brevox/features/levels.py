@@ -16,7 +16,9 @@ MAX_SNR_DB = 50.0
 TELEPHONE_BANDS = slice(1, 14)
 _FIRST_WIDE_BAND = 17
 _AUDIBLE_RANGE_DB = 45.0
-_NEARBY_FRAMES = 400, 150
+_LOG_PER_DB = np.float32(np.log(10) / 10)
+NARROWNESS_REACH = 400, 150
+"""In frames behind and ahead."""
 
 
 def band_count(framing: Framing) -> int:
@@ -29,27 +31,35 @@ def band_levels(spectra: Spectra, framing: Framing) -> Array:
     return levels
 
 
-def bandwidth_and_snr(levels: Array, is_speech: Array) -> tuple[float, float]:
-    """The highest frequency that carries speech, in Hz, and the speech-to-noise ratio in dB.
+def speech_power(levels: Array, is_speech: Array) -> Array:
+    """Each band's power, summed over the speech."""
+    return np.asarray(_power(levels[is_speech, 1:]).sum(axis=0, dtype=np.float64))
 
-    Each band's noise is its quietest tenth of frames, which works even without a pause,
-    because no sound of speech fills every band.
-    """
-    power = np.exp(levels[:, 1:] * np.float32(np.log(10) / 10))
-    sounding = power[(levels[:, 0] > SILENCE_DB) | is_speech]
-    tenth = len(sounding) // 10
-    noise = np.partition(sounding, tenth, axis=0)[tenth]
-    speech = power[is_speech].mean(axis=0, dtype=np.float64)
-    snr_db = 10 * np.log10(speech[TELEPHONE_BANDS].sum() / noise[TELEPHONE_BANDS].sum())
+
+def sounding_levels(levels: Array, is_speech: Array) -> Array:
+    """The telephone bands of the frames that are not digital silence."""
+    return np.asarray(levels[:, 1:][(levels[:, 0] > SILENCE_DB) | is_speech, TELEPHONE_BANDS])
+
+
+def noise_rank(frames: int) -> int:
+    """Each band's noise is its quietest tenth of frames, which works even without a pause,
+    because no sound of speech fills every band."""
+    return frames // 10
+
+
+def bandwidth_and_snr(speech: Array, noise_db: Array) -> tuple[float, float]:
+    """The highest frequency that carries speech, in Hz, and the speech-to-noise ratio in dB,
+    from the speech's mean power in every band and the noise's level in the telephone bands."""
+    snr_db = 10 * np.log10(speech[TELEPHONE_BANDS].sum() / _power(noise_db).sum())
     # A soft count of the bands up to the last audible one keeps the measure continuous.
     best_above = np.maximum.accumulate(speech[::-1])[::-1]
     audible = best_above / (best_above + best_above[0] * 10 ** (-_AUDIBLE_RANGE_DB / 10))
-    return float(BAND_HZ * audible.sum()), float(np.clip(snr_db, 0, MAX_SNR_DB))
+    return float(BAND_HZ * audible.sum()), min(max(float(snr_db), 0.0), MAX_SNR_DB)
 
 
 def voice_band_level(levels: Array) -> Array:
     """Each frame's level from 250 to 1000 Hz, in dB."""
-    return np.asarray(10 * np.log10((10 ** (levels[:, 2:5] / 10)).sum(axis=1)))
+    return np.asarray(10 * np.log10(_power(_by_band(levels[:, 2:5])).sum(axis=0)))
 
 
 def narrowness(levels: Array) -> Array:
@@ -59,10 +69,19 @@ def narrowness(levels: Array) -> Array:
     if bands.shape[1] <= _FIRST_WIDE_BAND:
         return np.ones(len(bands))
     inside, beyond = (
-        sliding_max(part.max(axis=1), *_NEARBY_FRAMES)
+        sliding_max(_by_band(part).max(axis=0), *NARROWNESS_REACH)
         for part in (bands[:, TELEPHONE_BANDS], bands[:, _FIRST_WIDE_BAND:])
     )
-    return np.asarray(np.clip(0.5 + (inside - beyond - _AUDIBLE_RANGE_DB) / 6, 0, 1))
+    return np.asarray((0.5 + (inside - beyond - _AUDIBLE_RANGE_DB) / 6).clip(0, 1))
+
+
+def _power(levels_db: Array) -> Array:
+    return np.asarray(np.exp(levels_db * _LOG_PER_DB))
+
+
+def _by_band(levels: Array) -> Array:
+    """NumPy reduces a few long rows many times faster than many short ones."""
+    return np.ascontiguousarray(levels.T)
 
 
 @cache

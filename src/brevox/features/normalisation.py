@@ -21,22 +21,32 @@ class Normalisation(Settings, frozen=True, kw_only=True):
     statics_only: bool = False
     """Leave the deltas alone; their mean is close to zero already."""
 
-    def transform(self, speech_frames: Array, statics: int | None = None) -> Array:
-        """`statics` says how many leading columns are not deltas."""
-        if self.kind == "none" or len(speech_frames) == 0:
+    @property
+    def reach(self) -> tuple[int, int] | None:
+        """The speech frames behind and ahead that a frame depends on; None for all of them."""
+        if self.kind == "none":
+            return 0, 0
+        if self.window_seconds is None:
+            return None
+        behind, ahead = self.window_seconds
+        return round(behind / FRAME_SECONDS), round(ahead / FRAME_SECONDS)
+
+    def transform(self, speech_frames: Array, order: int = 0) -> Array:
+        """`order` is 0 for static features, 1 for their deltas, and so on."""
+        spares_deltas = self.statics_only or self.kind == "gain"
+        if self.kind == "none" or len(speech_frames) == 0 or (order and spares_deltas):
             return speech_frames
         result = speech_frames.astype(np.float32)
-        columns = result[:, : 1 if self.kind == "gain" else statics if self.statics_only else None]
+        columns = result[:, 0] if self.kind == "gain" else result
         mean = self._mean(columns)
         if self.kind == "mean_variance":
             variance = self._mean(np.square(columns, dtype=np.float64)) - mean**2
             columns[:] = (columns - mean) / np.sqrt(np.maximum(variance, _VARIANCE_FLOOR))
         else:
-            columns -= mean
+            columns -= mean.astype(np.float32)
         return result
 
     def _mean(self, values: Array) -> Array:
-        if self.window_seconds is None:
-            return np.asarray(values.mean(axis=0, dtype=np.float64))
-        behind, ahead = (round(seconds / FRAME_SECONDS) for seconds in self.window_seconds)
-        return sliding_mean(values, behind, ahead)
+        if reach := self.reach:
+            return sliding_mean(values, *reach)
+        return np.asarray(values.mean(axis=0, dtype=np.float64))

@@ -11,6 +11,8 @@ from brevox.features.levels import SILENCE_DB
 from brevox.features.spectral import FRAME_SECONDS
 from brevox.features.windows import sliding_max, sliding_mean
 
+_SILENCE_MARGIN = 5
+
 
 class EnergyVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="energy"):
     """Kaldi's compute-vad. Its answer depends on the gain and on the whole recording."""
@@ -40,15 +42,22 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
     voice_above_floor_db: Positive | None = None
     """Also accept frames this far above the floor under 1 kHz, where voices outlast hiss."""
 
+    @property
+    def reach(self) -> tuple[int, int]:
+        """The frames behind and ahead that a flag depends on."""
+        behind, ahead = self._window
+        return behind + _SILENCE_MARGIN, ahead + _SILENCE_MARGIN
+
+    @property
+    def _window(self) -> tuple[int, int]:
+        return round(self.behind_seconds / FRAME_SECONDS), round(self.ahead_seconds / FRAME_SECONDS)
+
     def detect(self, level_db: Array, voice_level_db: Array | None = None) -> Array:
         """A flag for each frame, from its level in the band that every channel carries."""
         silent = level_db <= SILENCE_DB
         # Digital silence, and the frames that overlap it, say nothing about the noise floor.
-        near_silence = sliding_max(silent, 5, 5) > 0 if silent.any() else silent
-        reach = (
-            round(self.behind_seconds / FRAME_SECONDS),
-            round(self.ahead_seconds / FRAME_SECONDS),
-        )
+        margin, reach = _SILENCE_MARGIN, self._window
+        near_silence = sliding_max(silent, margin, margin) > 0 if silent.any() else silent
 
         def above_floor(smooth: Array) -> Array:
             return np.asarray(

@@ -6,15 +6,17 @@ from brevox.core.arrays import Array
 
 
 def sliding_mean(values: Array, behind: int, ahead: int) -> Array:
-    count, window = len(values), behind + ahead + 1
+    count = len(values)
     if 0 < count <= min(behind, ahead) + 1:
-        return np.broadcast_to(values.mean(axis=0, dtype=np.float64), values.shape)
-    totals = np.zeros((count + window, *values.shape[1:]))
-    np.cumsum(values, axis=0, dtype=np.float64, out=totals[behind + 1 : behind + 1 + count])
-    totals[behind + 1 + count :] = totals[behind + count]
-    means: Array = totals[window:] - totals[:count]
+        return np.full(values.shape, values.sum(axis=0, dtype=np.float64) / count)
+    totals = np.zeros((count + 1, *values.shape[1:]))
+    totals[1:] = values
+    np.add.accumulate(totals, out=totals)
     frame = np.arange(count)
-    np.divide(means.T, np.minimum(frame, behind) + np.minimum(frame[::-1], ahead) + 1, out=means.T)
+    first, stop = np.maximum(frame - behind, 0), np.minimum(frame + (ahead + 1), count)
+    means: Array = totals.take(stop, axis=0)
+    means -= totals.take(first, axis=0)
+    np.divide(means.T, stop - first, out=means.T)
     return means
 
 

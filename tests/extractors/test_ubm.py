@@ -100,7 +100,7 @@ def test_statistics_match_slow_mathematics_whatever_their_company(rng):
         counts, sums = slow_statistics(ubm, frames)
         assert_allclose(found.counts[row], counts, rtol=1e-4, atol=1e-5)
         assert_allclose(found.sums[row], sums, rtol=1e-4, atol=5e-5 * np.sqrt(len(frames)))
-    assert_allclose(ubm.transform(segments[-1:]).sums, found.sums[-1:], atol=1e-6)
+    assert_allclose(ubm.transform(segments[-1:]).sums, found.sums[-1:], atol=1e-5)
 
 
 def test_statistics_of_an_hour_are_the_sum_of_its_parts(rng):

@@ -1,12 +1,19 @@
 """Sides made of other sides."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from brevox.backend.base import Side
 from brevox.core.arrays import Array
+
+AnySide = TypeVar("AnySide", bound=Side)
+
+
+def on_device(side: AnySide) -> AnySide:
+    """`side` with its vectors on the current device, so that many blocks share one transfer."""
+    return side.on_device() if hasattr(side, "on_device") else side
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +27,9 @@ class Summed:
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return replace(self, parts=[part[rows] for part in self.parts])
+
+    def on_device(self) -> Self:
+        return replace(self, parts=list(map(on_device, self.parts)))
 
     def matrix(self, test: Self) -> Array:
         return np.asarray(sum(a.matrix(b) for a, b in zip(self.parts, test.parts, strict=True)))
@@ -41,6 +51,9 @@ class Standardised:
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.side[rows], self.means[rows], self.deviations[rows])
+
+    def on_device(self) -> Self:
+        return replace(self, side=on_device(self.side))
 
     def matrix(self, test: Self) -> Array:
         scores = self.side.matrix(test.side)

@@ -20,16 +20,17 @@ from numpy.typing import ArrayLike
 from brevox.backend.factors import Factors, check_comparable
 from brevox.backend.groups import as_groups, group_sums
 from brevox.core.arrays import Array
+from brevox.core.devices import DeviceArray, Size, current_device, namespace, to_numpy
 from brevox.core.parallel import blocks
 
-_CACHED_ROWS = 256
+_CACHED_ROWS = Size(cpu=256, gpu=1 << 14)
 """Rows whose intermediate terms fit the processor's cache."""
 
 
-def log_marginal(linear: Array, precision: Array) -> Array:
+def log_marginal(linear: DeviceArray, precision: DeviceArray) -> DeviceArray:
     """f(a, p) of each row."""
-    posterior = 1 + precision
-    return np.asarray((np.vecdot(linear, linear / posterior) - np.log(posterior).sum(axis=-1)) / 2)
+    xp, posterior = namespace(linear), 1 + precision
+    return (xp.vecdot(linear, linear / posterior) - xp.sum(xp.log(posterior), axis=-1)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +64,20 @@ class Evidence:
             precision = precision[0]
         return replace(self, linear=group_sums(self.linear, members), precision=precision)
 
+    def on_device(self) -> Self:
+        put = current_device().put
+        linear = put(self.linear)
+        if linear is self.linear:
+            return self
+        return replace(self, linear=linear, precision=put(self.precision))
+
     def pairs(self, test: Self) -> Array:
         check_comparable(self.linear, test.linear, paired=True)
         if self.shares_precision and test.shares_precision:
             return Factors.pairs(*self.factorise(test))
-        together = log_marginal(self.linear + test.linear, self.precision + test.precision)
-        return np.asarray(together - self._alone - test._alone)
+        enrol, test = self.on_device(), test.on_device()
+        together = log_marginal(enrol.linear + test.linear, enrol.precision + test.precision)
+        return to_numpy(together - enrol._alone - test._alone)
 
     def matrix(self, test: Self) -> Array:
         check_comparable(self.linear, test.linear)
@@ -77,10 +86,10 @@ class Evidence:
         if len(test._alike) < len(self._alike):
             return test.matrix(self).T
         llrs = np.empty((len(self), len(test)))
-        for columns in blocks(len(test), _CACHED_ROWS):
-            part = test[columns]
+        for columns in blocks(len(test), _CACHED_ROWS.now):
+            part = test[columns].on_device()
             for rows, alike in self._alike:
-                llrs[rows, columns] = alike._against_varied(part)
+                llrs[rows, columns] = alike.on_device()._against_varied(part)
         return llrs
 
     def factorise(self, test: Self) -> tuple[Factors, Factors]:
@@ -95,37 +104,39 @@ class Evidence:
                 raise ValueError("neither side shares its precision, so the LLR has no factors")
             right, left = test.factorise(self)
             return left, right
-        c, cross, test_terms = self._test_terms(test)
-        enrol_rows = [self.linear, np.ones(len(self))]
-        test_rows = [cross, test_terms, np.ones(len(test))]
+        enrol, test, xp = self.on_device(), test.on_device(), current_device().xp
+        c, cross, test_terms = enrol._test_terms(test)
+        enrol_rows = [enrol.linear, xp.ones_like(enrol._alone)]
+        test_rows = [cross, test_terms, xp.ones_like(test_terms)]
         if test.shares_precision:
-            enrol_rows.append(self.linear**2 @ c / 2 - self._alone)
+            enrol_rows.append(enrol.linear**2 @ c / 2 - enrol._alone)
         else:
-            enrol_rows += [-self._alone, self.linear**2 / 2]
+            enrol_rows += [-enrol._alone, enrol.linear**2 / 2]
             test_rows.append(c)
-        return Factors(np.column_stack(enrol_rows)), Factors(np.column_stack(test_rows))
+        return Factors(xp.column_stack(enrol_rows)), Factors(xp.column_stack(test_rows))
 
     def _against_varied(self, test: Self) -> Array:
         """The product of the factors, without the cost of laying them out."""
         c, cross, test_terms = self._test_terms(test)
         quadratic = (self.linear**2 / 2) @ c.T
-        return np.asarray(self.linear @ cross.T + quadratic + test_terms - self._alone[:, None])
+        return to_numpy(self.linear @ cross.T + quadratic + test_terms - self._alone[:, None])
 
-    def _test_terms(self, test: Self) -> tuple[Array, Array, Array]:
+    def _test_terms(self, test: Self) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
         """c, c a_t, and the part of the LLR without a_e, given this side's shared precision."""
         c = 1 / ((1 + self.precision) + test.precision)
-        cross = c * test.linear
-        return c, cross, (np.vecdot(cross, test.linear) + np.log(c).sum(axis=-1)) / 2 - test._alone
+        xp, cross = namespace(c), c * test.linear
+        doubled = xp.vecdot(cross, test.linear) + xp.sum(xp.log(c), axis=-1)
+        return c, cross, doubled / 2 - test._alone
 
     @cached_property
-    def _alone(self) -> Array:
+    def _alone(self) -> DeviceArray:
         return log_marginal(self.linear, self.precision)
 
     @cached_property
     def _alike(self) -> list[tuple[Array, Self]]:
         """The rows of each distinct precision, and their evidence with that precision shared."""
         found: dict[bytes, list[int]] = {}
-        for row, precision in enumerate(self.precision):
+        for row, precision in enumerate(to_numpy(self.precision)):
             found.setdefault(precision.tobytes(), []).append(row)
         return [
             (rows, replace(self, linear=self.linear[rows], precision=self.precision[rows[0]]))

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from brevox.core.arrays import Array
+from brevox.core.devices import current_device, to_numpy
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
 
@@ -29,10 +28,14 @@ class Factors(Rows):
     values: Array
     """(n, width)"""
 
+    def on_device(self) -> Self:
+        return type(self)(current_device().put(self.values, "float64"))
+
     def matrix(self, test: Self) -> Array:
         check_comparable(self.values, test.values)
-        return np.asarray(self.values @ test.values.T)
+        return to_numpy(self.on_device().values @ test.on_device().values.T)
 
     def pairs(self, test: Self) -> Array:
         check_comparable(self.values, test.values, paired=True)
-        return np.asarray(np.vecdot(self.values, test.values))
+        xp = current_device().xp
+        return to_numpy(xp.vecdot(self.on_device().values, test.on_device().values))

@@ -11,12 +11,13 @@ A whole block of trials is still one matrix product. The first sum is a Cauchy k
 
 with any positive nodes n; after K terms the relative error is the product at x times the
 product at y. The other sums are smooth in the far side's level, so they are interpolated.
+For a few rows against many, all three sums are interpolated in the levels of the many.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -25,17 +26,19 @@ from numpy.typing import ArrayLike
 from brevox.backend.factors import check_comparable
 from brevox.backend.groups import as_groups, group_sums
 from brevox.core.arrays import Array
+from brevox.core.devices import DeviceArray, current_device, namespace, to_numpy
 
 _TOLERANCE = 1e-7
 _RUN = 8
 # With fewer rows than this on one side, factors cost more than they save.
-_LEAST_ROWS_FOR_FACTORS = 4
+_LEAST_ROWS_FOR_FACTORS = 8
+_LEAST_ROWS_TO_INTERPOLATE = 64
 
 
 @dataclass(frozen=True, eq=False)
 class GradedEvidence:
     linear: Array
-    """a, (n, rank)."""
+    """a, (n, rank). Only this moves to a device."""
     levels: Array
     """ℓ, (n,)."""
     precision: Array
@@ -49,6 +52,10 @@ class GradedEvidence:
         vars(part)["_alone"] = self._alone[rows]
         return part
 
+    def on_device(self) -> Self:
+        linear = current_device().put(self.linear)
+        return self if linear is self.linear else replace(self, linear=linear)
+
     def pool(self, groups: ArrayLike | None) -> Self:
         """The summed evidence of each group 0..g-1; None leaves the rows apart."""
         if groups is None:
@@ -59,74 +66,111 @@ class GradedEvidence:
 
     def pairs(self, test: Self) -> Array:
         check_comparable(self.linear, test.linear, paired=True)
-        return self._broadcast(test)
+        return self.on_device()._broadcast(test.on_device())
 
     def matrix(self, test: Self) -> Array:
         check_comparable(self.linear, test.linear)
         if len(test) < len(self):
             return test.matrix(self).T
-        if len(self) < _LEAST_ROWS_FOR_FACTORS:
-            return np.array([self[row : row + 1]._broadcast(test) for row in range(len(self))])
-        nodes = _cauchy_nodes(self.precision, np.r_[self.levels, test.levels])
-        (own, at_test), (others, at_enrol) = self._own_terms(test), test._own_terms(self)
-        left = np.hstack([*self._cross_factors(nodes), own, at_enrol])
-        right = np.hstack([*test._cross_factors(nodes), at_test, others])
-        return np.asarray(left @ right.T)
+        enrol, test = self.on_device(), test.on_device()
+        if len(enrol) >= _LEAST_ROWS_FOR_FACTORS:
+            return enrol._by_factors(test)
+        rows = (enrol[row : row + 1] for row in range(len(enrol)))
+        if len(test) < _LEAST_ROWS_TO_INTERPOLATE:
+            return np.array([one._broadcast(test) for one in rows])
+        return np.array([one._against_many(test) for one in rows])
 
-    def _cross_factors(self, nodes: list[Array]) -> Iterator[Array]:
+    def _by_factors(self, test: Self) -> Array:
+        xp, nodes = self._xp, _cauchy_nodes(self.precision, np.r_[self.levels, test.levels])
+        (own, at_test), (others, at_enrol) = self._own_terms(test), test._own_terms(self)
+        left = xp.concat([*self._cross_factors(nodes), own, at_enrol], axis=1)
+        right = xp.concat([*test._cross_factors(nodes), at_test, others], axis=1)
+        return to_numpy(left @ right.T)
+
+    def _cross_factors(self, nodes: list[Array]) -> Iterator[DeviceArray]:
         """a φ_k for each k. Weak dimensions need fewer terms, so the later ones are narrower."""
-        x, carried = 0.5 + np.outer(self.levels, self.precision), self.linear
-        for node in nodes:
+        x = 0.5 + self._beside(self.levels)[:, None] * self._beside(self.precision)
+        carried = self.linear
+        for node in map(self._beside, nodes):
             x = x[:, : len(node)]
             carried = carried[:, : len(node)] / (x + node)
-            yield carried * np.sqrt(2 * node)
+            yield carried * self._xp.sqrt(2 * node)
             carried *= x - node
 
-    def _own_terms(self, far: Self) -> tuple[Array, Array]:
+    def _own_terms(self, far: Self) -> tuple[DeviceArray, DeviceArray]:
         """This side's share of the other sums at a few levels of the far side, and the weights
         that interpolate between those levels for each far row."""
-        offset = 1 / self.precision[0] + self.levels.min()
-        positions = np.log(far.levels + offset)
-        middle, reach = (positions.max() + positions.min()) / 2, np.ptp(positions) / 2 + 1e-9
-        # The terms have no pole within π of the real line, which sets the rate of convergence.
-        count = 2 + int(np.log(1 / _TOLERANCE) / np.arcsinh(np.pi / reach))
-        points = chebyshev.chebpts1(count)
-        weights = chebyshev.chebvander((positions - middle) / reach, count - 1) @ np.linalg.inv(
-            chebyshev.chebvander(points, count - 1)
-        )
+        levels, weights = _interpolation(far.levels, 1 / self.precision[0] + self.levels.min())
         squares, columns = self.linear**2, []
-        for level in np.exp(middle + reach * points) - offset:
+        for level in levels:
             quadratic, log_determinant = self._sums(squares, level)
             columns.append(quadratic / 2 - log_determinant / 4)
-        return np.column_stack(columns) - self._alone[:, None], weights
+        return self._xp.stack(columns, axis=1) - self._alone[:, None], self._beside(weights)
+
+    def _against_many(self, many: Self) -> Array:
+        """This one row's scores. A cohort keeps its terms, and is then only read, never copied."""
+        xp, (squares, levels, weights) = self._xp, many._as_many
+        shares = self._beside(1 / (1 + np.outer(self.precision, levels + self.levels)))
+        cross = self.linear.T * shares
+        doubled = many.linear @ (2 * cross) + squares @ shares
+        doubled += self.linear @ cross + xp.sum(xp.log(shares), axis=0)
+        return to_numpy(xp.vecdot(doubled, weights) / 2 - self._alone - many._alone)
 
     def _broadcast(self, test: Self) -> Array:
         linear = self.linear + test.linear
-        quadratic, log_determinant = self._sums(np.square(linear, out=linear), test.levels)
-        return np.asarray((quadratic - log_determinant) / 2 - self._alone - test._alone)
+        quadratic, log_determinant = self._sums(self._xp.square(linear, out=linear), test.levels)
+        return to_numpy((quadratic - log_determinant) / 2 - self._alone - test._alone)
 
-    def _sums(self, squares: Array, added: Array | float) -> tuple[Array, Array]:
+    def _sums(self, squares: DeviceArray, added: Array | float) -> tuple[DeviceArray, DeviceArray]:
         """Σ squares / (1 + Lψ) and Σ log(1 + Lψ) of each row, for L = ℓ + added."""
-        levels = np.asarray(self.levels + added)
+        xp, levels = self._xp, np.asarray(self.levels + added)
         # A product of two-column matrices is the quickest way to 1 + Lψ.
-        posterior = np.c_[np.ones(len(levels)), levels] @ [
-            np.ones_like(self.precision),
-            self.precision,
-        ]
+        left, right = np.ones((len(levels), 2)), np.ones((2, len(self.precision)))
+        left[:, 1], right[1] = levels, self.precision
+        posterior = self._beside(left) @ self._beside(right)
         log_determinant = _log_product(posterior)
-        return np.vecdot(squares, np.reciprocal(posterior, out=posterior)), log_determinant
+        return xp.vecdot(squares, xp.reciprocal(posterior, out=posterior)), log_determinant
+
+    def _beside(self, array: Array) -> DeviceArray:
+        """`array` on the device that holds `linear`."""
+        return array if self._xp is np else current_device().put(array, "float64")
+
+    @property
+    def _xp(self) -> Any:
+        return namespace(self.linear)
 
     @cached_property
-    def _alone(self) -> Array:
+    def _alone(self) -> DeviceArray:
         quadratic, log_determinant = self._sums(self.linear**2, 0.0)
-        return np.asarray((quadratic - log_determinant) / 2)
+        return (quadratic - log_determinant) / 2
+
+    @cached_property
+    def _as_many(self) -> tuple[DeviceArray, Array, DeviceArray]:
+        levels, weights = _interpolation(self.levels, 1 / self.precision[0])
+        return self.linear**2, levels, self._beside(weights)
 
 
-def _log_product(values: Array) -> Array:
+def _interpolation(levels: Array, offset: float) -> tuple[Array, Array]:
+    """k levels, and (n, k) weights that give a sum at each of `levels` from its values there.
+
+    The sum must have no pole above −`offset`.
+    """
+    positions = np.log(levels + offset)
+    middle, reach = (positions.max() + positions.min()) / 2, np.ptp(positions) / 2 + 1e-9
+    # The terms have no pole within π of the real line, which sets the rate of convergence.
+    count = 2 + int(np.log(1 / _TOLERANCE) / np.arcsinh(np.pi / reach))
+    points = chebyshev.chebpts1(count)
+    weights = chebyshev.chebvander((positions - middle) / reach, count - 1) @ np.linalg.inv(
+        chebyshev.chebvander(points, count - 1)
+    )
+    return np.exp(middle + reach * points) - offset, weights
+
+
+def _log_product(values: DeviceArray) -> DeviceArray:
     """Σ log of each row. Multiplying runs of columns first saves most of the logarithms."""
-    whole = values.shape[1] // _RUN * _RUN
-    runs = values[:, :whole].reshape(len(values), _RUN, -1).prod(axis=1)
-    return np.asarray(np.log(runs).sum(axis=1) + np.log(values[:, whole:]).sum(axis=1))
+    xp, whole = namespace(values), values.shape[1] // _RUN * _RUN
+    runs = values[:, :whole].reshape(len(values), _RUN, whole // _RUN).prod(axis=1)
+    return xp.log(runs).sum(axis=1) + xp.log(values[:, whole:]).sum(axis=1)
 
 
 def _cauchy_nodes(precision: Array, levels: Array) -> list[Array]:

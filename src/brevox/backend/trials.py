@@ -1,21 +1,20 @@
 """Scores of a list of trials, in memory that grows only with the list."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend.base import Side
+from brevox.backend.combined import AnySide, on_device
 from brevox.backend.evidence import Evidence
 from brevox.core.arrays import Array
+from brevox.core.devices import Size, current_device
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks, parallel_map
-
-AnySide = TypeVar("AnySide", bound=Side)
+from brevox.core.parallel import blocks
 
 _TILE_ROWS = 1024
-_PAIRS_AT_ONCE = 512
+_PAIRS_AT_ONCE = Size(cpu=512, gpu=1 << 16)
 # How many cells of `matrix` cost as much as one trial of `pairs`.
 _CELLS_PER_PAIR = 24
 _CELLS_PER_PAIR_OF_EVIDENCE = 2
@@ -36,7 +35,7 @@ def score_trials(
             f"{len(enrol_at)} enrolment rows came with {len(test_at)} test rows; "
             "give one of each per trial"
         )
-    left, right = _cheapest_form(enrol[enrol_used], test[test_used])
+    left, right = map(on_device, _cheapest_form(enrol[enrol_used], test[test_used]))
     cells_per_pair = _CELLS_PER_PAIR_OF_EVIDENCE if isinstance(left, Evidence) else _CELLS_PER_PAIR
 
     scores = np.empty(len(enrol_at))
@@ -49,13 +48,14 @@ def score_trials(
         pending[trials] = False
 
     def score_pairs(task: slice) -> None:
-        for block in blocks(task.stop - task.start, _PAIRS_AT_ONCE):
+        for block in blocks(task.stop - task.start, _PAIRS_AT_ONCE.now):
             trials = scattered[task][block]
             scores[trials] = left[enrol_at[trials]].pairs(right[test_at[trials]])
 
-    list(parallel_map(score_tile, _dense_tiles(enrol_at, test_at, cells_per_pair)))
+    device = current_device()
+    list(device.map(score_tile, _dense_tiles(enrol_at, test_at, cells_per_pair)))
     scattered = np.flatnonzero(pending)
-    list(parallel_map(score_pairs, blocks(len(scattered), 16 * _PAIRS_AT_ONCE)))
+    list(device.map(score_pairs, blocks(len(scattered), 16 * _PAIRS_AT_ONCE.now)))
     return scores
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from brevox.cli.compute import device_option
 from brevox.cli.options import (
     PATH,
     check_output,
@@ -29,6 +30,7 @@ from brevox.model import load
 @where_option
 @pipes_option
 @click.option("--text", is_flag=True, help="Write the .ark in Kaldi's text form.")
+@device_option
 def command(
     data: Path,
     output: Path,

@@ -7,6 +7,7 @@ from typing import get_args
 import click
 import msgspec
 
+from brevox.cli.compute import device_option
 from brevox.cli.options import (
     PATH,
     check_output,
@@ -53,6 +54,7 @@ log = logging.getLogger(__name__)
 @features_option
 @utt2dur_option
 @pipes_option
+@device_option
 def command(
     data: Path,
     trial_list: Path,

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from brevox.cli.compute import device_option
 from brevox.cli.options import (
     PATH,
     check_output,
@@ -53,6 +54,7 @@ log = logging.getLogger(__name__)
 @click.option("--seed", type=click.IntRange(0), help="In place of the recipe's seed.")
 @click.option("--source", metavar="TEXT", help="Where the speech comes from, for reports.")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep finished steps here for later runs.")
+@device_option
 def command(
     data: Path,
     output: Path,

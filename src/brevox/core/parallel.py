@@ -5,12 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from brevox.core.errors import InputError
+from brevox.core.progress import tracker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,6 +34,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
     Each thread gets a single-threaded BLAS: that also spreads the element-wise work, and
     sums come out the same on any number of cores. A call from inside a worker runs in place.
+    Workers inherit the caller's context variables, and so its device.
     """
     remaining = iter(items)
     head = list(islice(remaining, 2))
@@ -43,7 +46,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     with _one_blas_thread, ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
         try:
             for item in chain(head, remaining):
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(copy_context().run, _untracked, function, item))
                 if len(pending) > 2 * workers:
                     yield pending.popleft().result()
             while pending:
@@ -57,28 +60,35 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-class _OneBlasThread:
-    """The limit is the whole process's, so the last of overlapping maps must lift it."""
+def _untracked(function: Callable[[Item], Result], item: Item) -> Result:
+    """Only the caller's thread draws progress."""
+    tracker.set(None)
+    return function(item)
 
-    def __init__(self) -> None:
+
+class SharedSetting:
+    """A setting of the whole process, which the last of overlapping users must lift."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting = setting
         self._lock = threading.RLock()
         self._users = 0
-        self._limit = ExitStack()
+        self._held = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_thread_pools().limit(limits=1))
+                self._held.enter_context(self._setting())
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.close()
+                self._held.close()
 
 
-_one_blas_thread = _OneBlasThread()
+_one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))
 
 
 @cache

@@ -1,15 +1,19 @@
 """A front end with the models that turn its features into i-vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import msgspec
 
 from brevox.core.arrays import Array
+from brevox.core.devices import current_device
 from brevox.core.stage import Stage
 from brevox.extractors.observation import Observation
 from brevox.extractors.total_variability import TotalVariability
 from brevox.extractors.ubm import BaumWelch, Ubm
 from brevox.features import FrontEnd, Speech
+
+Result = TypeVar("Result")
 
 
 class IvectorExtractor(Stage, kw_only=True, tag_field="kind", tag="ivector"):
@@ -26,12 +30,17 @@ class IvectorExtractor(Stage, kw_only=True, tag_field="kind", tag="ivector"):
         return [self.front_end, *([self.observation.front_end] if self.observation else [])]
 
     def statistics(self, segments: Sequence[Speech]) -> BaumWelch:
-        features = ([one.features(front_end) for one in segments] for front_end in self.front_ends)
-        return (
-            self.observation.transform(self.ubm, *features)
-            if self.observation
-            else self.ubm.transform(*features)
-        )
+        return self._on_device(segments, BaumWelch.in_numpy)
 
     def embed(self, segments: Sequence[Speech]) -> Array:
-        return self.total_variability.transform(self.statistics(segments))
+        return self._on_device(segments, self.total_variability.transform)
+
+    def _on_device(self, segments: Sequence[Speech], use: Callable[[BaumWelch], Result]) -> Result:
+        """What `use` makes of the statistics, while they are still on the device."""
+        features = [[one.features(front_end) for one in segments] for front_end in self.front_ends]
+        with current_device().turn():
+            return use(
+                self.observation.statistics(self.ubm, *features)
+                if self.observation
+                else self.ubm.statistics(*features)
+            )

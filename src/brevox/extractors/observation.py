@@ -6,13 +6,13 @@ covariance, which costs nothing per frame because it never takes part in the ali
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
 
 from brevox.core.arrays import Array, as_rows
+from brevox.core.devices import DeviceArray, cached_on_device, current_device
 from brevox.core.stage import UNFITTED, Stage
 from brevox.extractors.ubm import BaumWelch, Ubm
 from brevox.features import FrontEnd
@@ -51,18 +51,20 @@ class Observation(Stage, kw_only=True):
         return self
 
     def transform(self, ubm: Ubm, aligned: Sequence[Array], observed: Sequence[Array]) -> BaumWelch:
-        self.check_fitted()
-        counts = np.zeros((len(aligned), len(self.means_)), np.float32)
-        sums = np.zeros((len(aligned), *self.means_.shape), np.float32)
-        for row, (frames, described) in enumerate(zip(aligned, observed, strict=True)):
-            for block, posteriors in ubm.posteriors(frames):
-                counts[row] += posteriors.sum(axis=0)
-                sums[row] += posteriors.T @ described[block]
-        sums -= counts[:, :, None] * self.means_
-        whitened = np.empty_like(sums)
-        np.matmul(sums.swapaxes(0, 1), self._whiteners, out=whitened.swapaxes(0, 1))
-        return BaumWelch(counts, whitened.reshape(len(counts), -1))
+        return self.statistics(ubm, aligned, observed).in_numpy()
 
-    @cached_property
-    def _whiteners(self) -> Array:
-        return self.whiteners_.astype(np.float32)
+    def statistics(
+        self, ubm: Ubm, aligned: Sequence[Array], observed: Sequence[Array]
+    ) -> BaumWelch:
+        """`transform`, left on the current device."""
+        xp, (means, whiteners) = current_device().xp, self._resident
+        counts, sums = ubm.gather(aligned, means, observed=observed)
+        whitened = xp.empty_like(sums)
+        xp.matmul(sums.swapaxes(0, 1), whiteners, out=whitened.swapaxes(0, 1))
+        return BaumWelch(counts, whitened.reshape(len(counts), self.means_.size))
+
+    @cached_on_device
+    def _resident(self) -> tuple[DeviceArray, DeviceArray]:
+        self.check_fitted()
+        put = current_device().put
+        return put(self.means_, "float32"), put(self.whiteners_, "float32")

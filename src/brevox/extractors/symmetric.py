@@ -1,4 +1,4 @@
-"""Stacks of symmetric positive definite matrices.
+"""Stacks of symmetric positive definite matrices, on any device.
 
 NumPy's solvers work in float64, and SciPy's hold the interpreter lock and are slow to import.
 A Cholesky factorisation by bands of rows turns the work into float32 matrix products, which
@@ -7,84 +7,91 @@ loses every digit at a condition number of 10⁴, which a long, monotonous segme
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from brevox.core.arrays import Array
+from brevox.core.devices import DeviceArray, Size, namespace
 from brevox.core.parallel import blocks
 
-_FACTOR_ROWS = 16
-_GRAM_ROWS = 64
+_FACTOR_ROWS = Size(cpu=16, gpu=32)
+_GRAM_ROWS = Size(cpu=64, gpu=128)
+# Up to this many cells in a stack, one call of the library's solver beats a loop over bands.
+_FEW_CELLS = 100_000
 
 
-def pack(matrices: Array) -> Array:
+def pack(matrices: DeviceArray) -> DeviceArray:
     """(n, d, d) to the upper triangles, (n, d (d + 1) / 2)."""
-    upper, _ = _layout(matrices.shape[-1])
-    return matrices.reshape(len(matrices), -1).take(upper, axis=1, mode="wrap")
+    xp, (count, _, size) = namespace(matrices), matrices.shape
+    upper, _ = _layout(size, xp, matrices.device)
+    return xp.take(matrices.reshape(count, size * size), upper, axis=1)
 
 
-def unpack(packed: Array, size: int) -> Array:
-    _, full = _layout(size)
-    return packed.take(full, axis=1, mode="wrap").reshape(-1, size, size)
+def unpack(packed: DeviceArray, size: int) -> DeviceArray:
+    xp = namespace(packed)
+    _, full = _layout(size, xp, packed.device)
+    return xp.take(packed, full, axis=1).reshape(-1, size, size)
 
 
-def packed_grams(matrices: Array, *, triangular: bool = False) -> Array:
+def packed_grams(matrices: DeviceArray, *, triangular: bool = False) -> DeviceArray:
     """`pack(matrices.mT @ matrices)`, with little work spent below the diagonal.
 
     `triangular` promises that the matrices are zero above their own diagonals.
     """
-    size = matrices.shape[-1]
-    upper = np.empty((len(matrices), size, size), matrices.dtype)
-    for band in blocks(size, _GRAM_ROWS):
+    xp, size = namespace(matrices), matrices.shape[-1]
+    upper = xp.empty((len(matrices), size, size), dtype=matrices.dtype, device=matrices.device)
+    for band in blocks(size, _GRAM_ROWS.now):
         rows = matrices[:, band.start if triangular else 0 :, : band.stop]
         # The copy steers NumPy from its symmetric product, which is slower at this size.
-        np.matmul(rows.mT, rows[..., band].copy(), out=upper[:, : band.stop, band])
+        xp.matmul(rows.mT, xp.asarray(rows[..., band], copy=True), out=upper[:, : band.stop, band])
     return pack(upper)
 
 
-def inverse_root(matrices: Array) -> Array:
+def inverse_root(matrices: DeviceArray) -> DeviceArray:
     """The lower triangular W for which WᵀW is the inverse."""
-    factor = matrices.copy()
-    root = np.zeros_like(matrices)
+    xp = namespace(matrices)
+    factor, root = xp.asarray(matrices, copy=True), xp.zeros_like(matrices)
     for band, pivot in _factorise(factor):
         done = slice(band.start)
         root[:, band, band] = pivot
-        np.matmul(-pivot, factor[:, done, band].mT @ root[:, done, done], out=root[:, band, done])
+        xp.matmul(-pivot, factor[:, done, band].mT @ root[:, done, done], out=root[:, band, done])
     return root
 
 
-def solve(matrices: Array, right: Array) -> Array:
+def solve(matrices: DeviceArray, right: DeviceArray) -> DeviceArray:
     """`inverse(matrices) @ right` for right-hand sides shaped (n, d, k)."""
-    size = matrices.shape[-1]
-    factor = np.concatenate([matrices, right], axis=2)
+    xp, size = namespace(matrices), matrices.shape[-1]
+    if len(matrices) * size**2 <= _FEW_CELLS:
+        return xp.linalg.solve(matrices, right)
+    factor = xp.concat([matrices, right], axis=2)
     pivots = _factorise(factor)
-    solution = factor[..., size:].copy()
+    solution = xp.asarray(factor[..., size:], copy=True)
     for band, pivot in reversed(pivots):
         known = factor[:, band, band.stop : size] @ solution[:, band.stop :]
         solution[:, band] = pivot.mT @ (solution[:, band] - known)
     return solution
 
 
-def _factorise(rows: Array) -> list[tuple[slice, Array]]:
+def _factorise(rows: DeviceArray) -> list[tuple[slice, DeviceArray]]:
     """Overwrite [A, B] with [U, U⁻ᵀB], where A = UᵀU, to the right of the diagonal blocks.
 
     Returns each band of rows with U⁻ᵀ of its diagonal block.
     """
-    pivots = []
-    for band in blocks(rows.shape[1], _FACTOR_ROWS):
+    xp, pivots = namespace(rows), []
+    for band in blocks(rows.shape[1], _FACTOR_ROWS.now):
         done = rows[:, : band.start, band.start :]
         height = band.stop - band.start
         reduced = done[..., :height].mT @ done
-        np.subtract(rows[:, band, band.start :], reduced, out=reduced)
-        pivot = np.linalg.inv(np.linalg.cholesky(reduced[..., :height]))
-        np.matmul(pivot, reduced[..., height:], out=rows[:, band, band.stop :])
+        xp.subtract(rows[:, band, band.start :], reduced, out=reduced)
+        pivot = xp.linalg.inv(xp.linalg.cholesky(reduced[..., :height]))
+        xp.matmul(pivot, reduced[..., height:], out=rows[:, band, band.stop :])
         pivots.append((band, pivot))
     return pivots
 
 
 @cache
-def _layout(size: int) -> tuple[Array, Array]:
+def _layout(size: int, xp: Any, device: object) -> tuple[DeviceArray, DeviceArray]:
     rows, columns = np.triu_indices(size)
     full = np.empty((size, size), np.intp)
     full[rows, columns] = full[columns, rows] = np.arange(len(rows))
-    return rows * size + columns, full.ravel()
+    return xp.asarray(rows * size + columns, device=device), xp.asarray(full.ravel(), device=device)

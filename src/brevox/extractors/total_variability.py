@@ -7,29 +7,32 @@ the i-vector. For a batch, both sums over c are single matrix products.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
 
 from brevox.core.arrays import Array
+from brevox.core.devices import DeviceArray, Size, cached_on_device, current_device, to_numpy
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks, parallel_map
+from brevox.core.parallel import blocks
 from brevox.core.stage import UNFITTED, Count, Stage
 from brevox.extractors.symmetric import inverse_root, packed_grams, solve, unpack
 from brevox.extractors.ubm import BaumWelch
 
 BATCH_SEGMENTS = 256
-_EXTRACTION_SEGMENTS = 128
-_STACK_CELLS = 1 << 21
+_EXTRACTION_SEGMENTS = Size(cpu=128, gpu=512)
+_STACK_CELLS = Size(cpu=1 << 21, gpu=1 << 27)
 # Keeps the M-step defined for a Gaussian that no training segment visits.
 _RIDGE = 1e-3
 
 
 @dataclass
 class Moments:
-    """What the E-step gathers. Moments of disjoint sets of segments add."""
+    """What the E-step gathers. Moments of disjoint sets of segments add.
+
+    They can fill gigabytes, so they stay on the device that made them.
+    """
 
     weighted: Array
     """(components + 1, packed): Σ n_c E[wwᵀ], and last the unweighted Σ E[wwᵀ]."""
@@ -38,19 +41,23 @@ class Moments:
     segments: int
 
     def __iadd__(self, other: Self) -> Self:
-        self.weighted += other.weighted
-        self.cross += other.cross
+        put = current_device().put
+        self.weighted, self.cross = put(self.weighted), put(self.cross)
+        self.weighted += put(other.weighted)
+        self.cross += put(other.cross)
         self.segments += other.segments
         return self
 
     def single_precision(self) -> "Moments":
-        return Moments(
-            self.weighted.astype(np.float32), self.cross.astype(np.float32), self.segments
-        )
+        put = current_device().put
+        return Moments(put(self.weighted, "float32"), put(self.cross, "float32"), self.segments)
 
     def __sub__(self, other: "Moments") -> "Moments":
+        put = current_device().put
         return Moments(
-            self.weighted - other.weighted, self.cross - other.cross, self.segments - other.segments
+            put(self.weighted) - put(other.weighted),
+            put(self.cross) - put(other.cross),
+            self.segments - other.segments,
         )
 
 
@@ -77,15 +84,15 @@ class TotalVariability(Stage, kw_only=True):
 
         def extract(part: slice) -> None:
             for rows, precision, linear in self._posterior_terms(statistics[part]):
-                vectors[part][rows] = solve(precision, linear)[..., 0]
+                vectors[part][rows] = to_numpy(solve(precision, linear)[..., 0])
 
-        list(parallel_map(extract, blocks(len(statistics), _EXTRACTION_SEGMENTS)))
+        list(current_device().map(extract, blocks(len(statistics), _EXTRACTION_SEGMENTS.now)))
         return vectors
 
     def posterior(self, statistics: BaumWelch) -> tuple[Array, Array]:
         """(n, rank) i-vectors and their (n, rank, rank) posterior covariances."""
         means, covariances = self._posteriors(statistics, about_zero=False)
-        return means, unpack(covariances, self.rank)
+        return to_numpy(means), to_numpy(unpack(covariances, self.rank))
 
     def initialise(self, statistics: BaumWelch) -> None:
         """Start from random loadings shaped to suit `statistics`."""
@@ -97,9 +104,10 @@ class TotalVariability(Stage, kw_only=True):
 
     def accumulate(self, batches: Iterable[BaumWelch]) -> Moments:
         """The E-step, over batches that need not fit in memory together."""
-        rows = len(self._grams) + 1, self._grams.shape[1]
-        total = Moments(np.zeros(rows), np.zeros(self._flat.shape), 0)
-        for moments in parallel_map(self._moments, batches):
+        device, (components, packed) = current_device(), self._grams.shape
+        weighted = device.zeros((components + 1, packed), "float64")
+        total = Moments(weighted, device.zeros(self._flat.shape, "float64"), 0)
+        for moments in device.map(self._moments, batches):
             total += moments
         return total
 
@@ -113,17 +121,18 @@ class TotalVariability(Stage, kw_only=True):
         seen = prior_from or moments
         if not seen.segments:
             raise InputError("there are no segments to train the extractor on; add speech")
-        prior = seen.weighted[-1:] / seen.segments
-        root = np.linalg.cholesky(unpack(prior, self.rank)[0])
-        cross = moments.cross.reshape(self.loadings_.shape)
+        device, loadings = current_device(), np.empty(self.loadings_.shape, np.float32)
+        prior = device.put(seen.weighted[-1:], "float64") / seen.segments
+        root = device.xp.linalg.cholesky(unpack(prior, self.rank)[0])
+        cross = moments.cross.reshape(loadings.shape)
 
-        def update(part: slice) -> Array:
-            weighted = unpack(moments.weighted[part] + _RIDGE * prior, self.rank)
-            loadings: Array = solve(weighted, cross[part].mT).mT @ root
-            return loadings.astype(np.float32)
+        def update(part: slice) -> None:
+            weighted = unpack(device.put(moments.weighted[part]) + _RIDGE * prior, self.rank)
+            solved = solve(weighted, device.put(cross[part], "float64").mT).mT @ root
+            loadings[part] = to_numpy(device.put(solved, "float32"))
 
-        parts = parallel_map(update, blocks(len(cross), self._stack_size))
-        return msgspec.structs.replace(self, loadings_=np.concatenate(list(parts)))
+        list(device.map(update, blocks(len(cross), self._stack_size)))
+        return msgspec.structs.replace(self, loadings_=loadings)
 
     def _check(self, statistics: BaumWelch) -> None:
         # Reading `_grams` here builds it on every core, before one worker would do so alone.
@@ -135,51 +144,53 @@ class TotalVariability(Stage, kw_only=True):
             )
 
     def _moments(self, batch: BaumWelch) -> Moments:
+        device, batch = current_device(), batch.on_device()
         means, second = self._posteriors(batch, about_zero=True)
-        weights = np.vstack([batch.counts.T, np.ones(len(batch))], dtype=np.float32)
-        cross = batch.sums.astype(np.float32, copy=False).T @ means
-        return Moments(weights @ second, cross, len(batch))
+        weights = device.xp.concat([batch.counts.T, device.zeros((1, len(batch))) + 1])
+        return Moments(weights @ second, batch.sums.T @ means, len(batch))
 
-    def _posteriors(self, batch: BaumWelch, *, about_zero: bool) -> tuple[Array, Array]:
+    def _posteriors(self, batch: BaumWelch, *, about_zero: bool) -> tuple[DeviceArray, DeviceArray]:
         """E[w], and the packed second moments of w about zero or else about E[w]."""
         self._check(batch)
-        means = np.empty((len(batch), self.rank), np.float32)
-        second = np.empty((len(batch), self._grams.shape[1]), np.float32)
+        device = current_device()
+        means = device.empty((len(batch), self.rank))
+        second = device.empty((len(batch), self._grams.shape[1]))
         for rows, precision, linear in self._posterior_terms(batch):
             root = inverse_root(precision)
             mean = (root @ linear).mT @ root
             if about_zero:
-                root = np.concatenate([root, mean], axis=1)
+                root = device.xp.concat([root, mean], axis=1)
             means[rows], second[rows] = mean[:, 0], packed_grams(root, triangular=True)
         return means, second
 
-    def _posterior_terms(self, batch: BaumWelch) -> Iterator[tuple[slice, Array, Array]]:
+    def _posterior_terms(
+        self, batch: BaumWelch
+    ) -> Iterator[tuple[slice, DeviceArray, DeviceArray]]:
         """Runs of k rows that fit the cache, with L, (k, rank, rank), and Tᵀf, (k, rank, 1)."""
-        packed = batch.counts.astype(np.float32, copy=False) @ self._grams
-        linear = batch.sums.astype(np.float32, copy=False) @ self._flat
-        diagonal = np.arange(self.rank)
+        batch = batch.on_device()
+        packed, linear = batch.counts @ self._grams, batch.sums @ self._flat
         for rows in blocks(len(batch), self._stack_size):
             precision = unpack(packed[rows], self.rank)
-            precision[:, diagonal, diagonal] += 1
+            precision.reshape(-1, self.rank**2)[:, :: self.rank + 1] += 1
             yield rows, precision, linear[rows, :, None]
 
     @property
     def _stack_size(self) -> int:
-        return max(1, _STACK_CELLS // self.rank**2)
+        return max(1, _STACK_CELLS.now // self.rank**2)
 
-    @cached_property
-    def _flat(self) -> Array:
+    @cached_on_device
+    def _flat(self) -> DeviceArray:
         self.check_fitted()
-        return self.loadings_.astype(np.float32, copy=False).reshape(-1, self.rank)
+        return current_device().put(self.loadings_, "float32").reshape(-1, self.rank)
 
-    @cached_property
-    def _grams(self) -> Array:
+    @cached_on_device
+    def _grams(self) -> DeviceArray:
         """T_cᵀT_c, packed: (components, rank (rank + 1) / 2)."""
-        loadings = self._flat.reshape(self.loadings_.shape)
-        grams = np.empty((len(loadings), self.rank * (self.rank + 1) // 2), np.float32)
+        device, loadings = current_device(), self._flat.reshape(self.loadings_.shape)
+        grams = device.empty((len(loadings), self.rank * (self.rank + 1) // 2))
 
         def fill(part: slice) -> None:
             grams[part] = packed_grams(loadings[part])
 
-        list(parallel_map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
+        list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
         return grams

@@ -1,26 +1,28 @@
 """The universal background model: a Gaussian mixture with diagonal covariances."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.core.arrays import Array, as_rows
+from brevox.core.devices import DeviceArray, Size, cached_on_device, current_device, to_numpy
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks, parallel_map
+from brevox.core.parallel import blocks
 from brevox.core.progress import track
 from brevox.core.stage import UNFITTED, Count, Stage
 
 log = logging.getLogger(__name__)
 
-_BLOCK_CELLS = 1 << 18
-_TASK_FRAMES = 16384
-_TASK_SEGMENTS = 16
+_BLOCK_CELLS = Size(cpu=1 << 18, gpu=1 << 25)
+_TASK_FRAMES = Size(cpu=16384, gpu=1 << 18)
+_TASK_SEGMENTS = Size(cpu=16, gpu=256)
+_LEAST_GROWTH_FRAMES = 16384
 _MIN_FRAMES_EACH = 5
 _GROWTH_FRAMES_EACH = 400
 _GROWTH_ITERATIONS = 4
@@ -37,6 +39,25 @@ class BaumWelch(Rows):
     """(n, components)"""
     sums: Array
     """(n, components × dim) of frames, centred and scaled by each component's own Gaussian."""
+
+    def on_device(self) -> "BaumWelch":
+        put = current_device().put
+        return BaumWelch(put(self.counts, "float32"), put(self.sums, "float32"))
+
+    def in_numpy(self) -> "BaumWelch":
+        return BaumWelch(to_numpy(self.counts), to_numpy(self.sums))
+
+
+class _Alignment(NamedTuple):
+    """Of a block of frames. Posteriors are joint / total; callers divide the terms instead,
+    which are far fewer."""
+
+    terms: DeviceArray
+    """[1, x, x²]"""
+    joint: DeviceArray
+    """Each component's weighted density, over that of the likeliest."""
+    total: DeviceArray
+    log_peak: DeviceArray
 
 
 class Ubm(Stage, kw_only=True):
@@ -61,15 +82,18 @@ class Ubm(Stage, kw_only=True):
         rng = np.random.default_rng(self.seed)
         self._grow(frames, rng)
         rounds = track(range(self.iterations), "Training the background model", self.iterations)
-        self.history_ = tuple(self.iterate(frames) for _ in rounds)
+        resident = current_device().put(frames)
+        self.history_ = tuple(self._iterate(resident) for _ in rounds)
         return self
 
     def iterate(self, frames: ArrayLike) -> float:
         """One step of EM. Returns the mean log-likelihood from before it."""
-        frames = self._checked(frames)
+        return self._iterate(self._checked(frames))
+
+    def _iterate(self, frames: DeviceArray) -> float:
         moments, log_likelihood = np.zeros(self._natural.shape), 0.0
-        tasks = (frames[part] for part in blocks(len(frames), _TASK_FRAMES))
-        for part_moments, part_likelihood in parallel_map(self._accumulate, tasks):
+        tasks = (frames[part] for part in blocks(len(frames), _TASK_FRAMES.now))
+        for part_moments, part_likelihood in current_device().map(self._accumulate, tasks):
             moments += part_moments
             log_likelihood += part_likelihood
         counts, (sums, squares) = moments[0], np.split(moments[1:], 2)
@@ -94,78 +118,104 @@ class Ubm(Stage, kw_only=True):
 
     def transform(self, segments: Iterable[ArrayLike]) -> BaumWelch:
         """Baum-Welch statistics of segments, each (frames, dim)."""
+        return self.statistics(segments).in_numpy()
+
+    def statistics(self, segments: Iterable[ArrayLike]) -> BaumWelch:
+        """`transform`, left on the current device."""
         self.check_fitted()
+        counts, sums = self.gather(segments, *self._standardiser)
+        return BaumWelch(counts, sums.reshape(len(counts), self.means_.size))
+
+    def gather(
+        self,
+        segments: Iterable[ArrayLike],
+        means: DeviceArray,
+        scales: DeviceArray | None = None,
+        observed: Sequence[Array] | None = None,
+    ) -> tuple[DeviceArray, DeviceArray]:
+        """Counts, (n, components), and weighted sums about `means`, (n, components, width).
+
+        The sums are of `observed`, which describes the same frames, or else of the frames
+        themselves less their overall mean.
+        """
         if isinstance(segments, np.ndarray) and segments.ndim == 2:
             raise InputError("this is one matrix of frames, not several segments; pass [frames]")
-        checked = [self._checked(frames) for frames in segments]
-        counts = np.empty((len(checked), len(self.means_)), np.float32)
-        sums = np.empty((len(checked), *self.means_.shape), np.float32)
+        device, checked = current_device(), [self._checked(frames) for frames in segments]
+        if observed is not None and list(map(len, observed)) != list(map(len, checked)):
+            raise InputError("the aligned and the observed features must describe the same frames")
+        counts = device.zeros((len(checked), len(means)))
+        sums = device.empty((len(checked), *means.shape))
+
+        def stack(arrays: Sequence[Array], run: list[tuple[int, slice]]) -> DeviceArray:
+            return device.put(np.concatenate([arrays[row][piece] for row, piece in run]), "float32")
 
         def fill(part: slice) -> None:
-            for row in range(part.start, part.stop):
-                counts[row] = self._gather(checked[row], sums[row])
+            for run in _runs(checked, part, self._block_frames):
+                terms, joint, total, _ = self._align(stack(checked, run))
+                own = terms[:, 1 : 1 + self.means_.shape[1]]
+                weights = 1 / total[:, 0]
+                shares = (own if observed is None else stack(observed, run)) / total
+                at = slice(0, 0)
+                for row, piece in run:
+                    at = slice(at.stop, at.stop + piece.stop - piece.start)
+                    counts[row] += weights[at] @ joint[at]
+                    # For a short segment, each pass over its sums costs as much as several frames.
+                    if piece.start:
+                        sums[row] += joint[at].T @ shares[at]
+                    else:
+                        device.xp.matmul(joint[at].T, shares[at], out=sums[row])
+            sums[part] -= counts[part, :, None] * means
+            if scales is not None:
+                sums[part] *= scales
 
-        list(parallel_map(fill, blocks(len(checked), _TASK_SEGMENTS)))
-        return BaumWelch(counts, sums.reshape(len(checked), self.means_.size))
+        list(device.map(fill, blocks(len(checked), _TASK_SEGMENTS.now)))
+        return counts, sums
 
     def posteriors(self, frames: ArrayLike) -> Iterator[tuple[slice, Array]]:
         """Blocks of frames, each with its (frames, components) posteriors."""
-        start = 0
-        for _, joint, total, _ in self._align(self._checked(frames)):
+        device, rows = current_device(), self._checked(frames)
+        for block in blocks(len(rows), self._block_frames):
+            _, joint, total, _ = self._align(device.put(rows[block]))
             joint /= total
-            yield slice(start, start + len(joint)), joint
-            start += len(joint)
-
-    def _gather(self, frames: Array, sums: Array) -> Array:
-        """One segment's counts. Its sums are written in place, since for a short segment
-        each pass over them costs as much as several frames."""
-        offsets, scales = self._standardiser
-        counts, dim = np.zeros(len(offsets), np.float32), frames.shape[1]
-        for block, (terms, joint, total, _) in enumerate(self._align(frames)):
-            shares = terms[:, : 1 + dim] / total
-            counts += shares[:, 0] @ joint
-            if block:
-                sums += joint.T @ shares[:, 1:]
-            else:
-                np.matmul(joint.T, shares[:, 1:], out=sums)
-        sums -= counts[:, None] * offsets
-        sums *= scales
-        return counts
+            yield block, to_numpy(joint)
 
     def _checked(self, frames: ArrayLike) -> Array:
         self.check_fitted()
         return as_rows(frames, "frames", width=self.means_.shape[1], dtype=np.float32)
 
-    def _accumulate(self, frames: Array) -> tuple[Array, float]:
-        moments, log_likelihood = np.zeros(self._natural.shape, np.float32), 0.0
-        for terms, joint, total, peak in self._align(frames):
-            moments += (terms / total).T @ joint
-            log_likelihood += float((np.log(total) + peak).sum(dtype=np.float64))
-        return moments, log_likelihood
+    def _accumulate(self, frames: DeviceArray) -> tuple[Array, float]:
+        device = current_device()
+        xp, frames = device.xp, device.put(frames)
+        moments, log_likelihood = device.zeros(self._natural.shape), 0.0
+        for block in blocks(len(frames), self._block_frames):
+            terms, joint, total, log_peak = self._align(frames[block])
+            terms /= total
+            moments += terms.T @ joint
+            log_likelihood += xp.sum(xp.log(total) + log_peak, dtype=xp.float64)
+        return to_numpy(moments), float(log_likelihood)
 
-    def _align(self, frames: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """For each block: the terms [1, x, x²], joint densities over their peak, sum and peak.
+    def _align(self, frames: DeviceArray) -> _Alignment:
+        device, natural, dim = current_device(), self._natural, frames.shape[1]
+        xp, (centre, ones) = device.xp, self._centre_and_ones
+        terms = device.empty((len(frames), len(natural)))
+        terms[:, 0] = 1
+        centred = xp.subtract(frames, centre, out=terms[:, 1 : 1 + dim])
+        xp.square(centred, out=terms[:, 1 + dim :])
+        joint = terms @ natural
+        log_peak = xp.take_along_axis(joint, xp.argmax(joint, axis=1, keepdims=True), axis=1)
+        joint -= log_peak
+        xp.exp(xp.clip(joint, _LEAST_LOG_POSTERIOR, 0.0, out=joint), out=joint)
+        return _Alignment(terms, joint, joint @ ones, log_peak)
 
-        Posteriors are joint / sum; callers divide the terms instead, which are far fewer.
-        """
-        natural, dim = self._natural, frames.shape[1]
-        ones = np.ones((natural.shape[1], 1), np.float32)
-        for block in blocks(len(frames), max(64, _BLOCK_CELLS // natural.shape[1])):
-            terms = np.empty((block.stop - block.start, len(natural)), np.float32)
-            terms[:, 0] = 1
-            centred = np.subtract(frames[block], self._centre, out=terms[:, 1 : 1 + dim])
-            np.square(centred, out=terms[:, 1 + dim :])
-            joint = terms @ natural
-            peak = np.take_along_axis(joint, joint.argmax(axis=1, keepdims=True), axis=1)
-            joint -= peak
-            np.exp(np.clip(joint, _LEAST_LOG_POSTERIOR, 0, out=joint), out=joint)
-            yield terms, joint, joint @ ones, peak
+    @property
+    def _block_frames(self) -> int:
+        return max(64, _BLOCK_CELLS.now // len(self.weights_))
 
     def _grow(self, frames: Array, rng: np.random.Generator) -> None:
         """Split the heaviest components until there are enough, on samples of the frames."""
 
         def sample(components: int) -> Array:
-            size = min(len(frames), max(_TASK_FRAMES, _GROWTH_FRAMES_EACH * components))
+            size = min(len(frames), max(_LEAST_GROWTH_FRAMES, _GROWTH_FRAMES_EACH * components))
             return frames[np.sort(rng.choice(len(frames), size, replace=False))]
 
         seen = sample(1).astype(np.float64)
@@ -181,9 +231,9 @@ class Ubm(Stage, kw_only=True):
                 np.r_[means, means[split] + 2 * nudge],
                 np.r_[self.variances_, self.variances_[split]],
             )
-            seen = sample(len(self.weights_))
+            seen = current_device().put(sample(len(self.weights_)))
             for _ in range(_GROWTH_ITERATIONS):
-                self.iterate(seen)
+                self._iterate(seen)
 
     def _set(self, weights: Array, means: Array, variances: Array) -> None:
         self.weights_, self.means_, self.variances_ = weights, means, variances
@@ -195,16 +245,39 @@ class Ubm(Stage, kw_only=True):
         centre: Array = self.weights_ @ self.means_
         return centre.astype(np.float32)
 
-    @cached_property
-    def _standardiser(self) -> tuple[Array, Array]:
-        offsets, scales = self.means_ - self._centre, self.variances_**-0.5
-        return offsets.astype(np.float32, order="C"), scales.astype(np.float32, order="C")
+    @cached_on_device
+    def _centre_and_ones(self) -> tuple[DeviceArray, DeviceArray]:
+        return _resident(self._centre), _resident(np.ones((len(self.weights_), 1)))
 
-    @cached_property
-    def _natural(self) -> Array:
+    @cached_on_device
+    def _standardiser(self) -> tuple[DeviceArray, DeviceArray]:
+        return _resident(self.means_ - self._centre), _resident(self.variances_**-0.5)
+
+    @cached_on_device
+    def _natural(self) -> DeviceArray:
         """(1 + 2 dim, components): log w N(x; μ, σ²) is [1, x, x²] times this."""
         means, variances = self.means_ - self._centre, self.variances_
         spread = (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
         constant = np.log(self.weights_) - spread / 2
-        stacked = np.vstack([constant, (means / variances).T, (-0.5 / variances).T])
-        return np.ascontiguousarray(stacked, np.float32)
+        return _resident(np.vstack([constant, (means / variances).T, (-0.5 / variances).T]))
+
+
+def _resident(array: Array) -> DeviceArray:
+    return current_device().put(np.ascontiguousarray(array, np.float32))
+
+
+def _runs(segments: Sequence[Array], rows: slice, limit: int) -> Iterator[list[tuple[int, slice]]]:
+    """Pieces of segments to align together, at most `limit` frames of them at a time.
+
+    Where a segment is cut does not depend on its neighbours.
+    """
+    run: list[tuple[int, slice]] = []
+    frames = 0
+    for row in range(rows.start, rows.stop):
+        for piece in blocks(len(segments[row]), limit):
+            if frames + piece.stop - piece.start > limit:
+                yield run
+                run, frames = [], 0
+            run.append((row, piece))
+            frames += piece.stop - piece.start
+    yield run

@@ -6,10 +6,18 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from brevox.core.arrays import Array
+from brevox.core.devices import (
+    Device,
+    DeviceArray,
+    Size,
+    current_device,
+    frames_of,
+    namespace,
+    to_numpy,
+)
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.stage import Count, Fraction, Positive, Settings
@@ -17,13 +25,13 @@ from brevox.core.stage import Count, Fraction, Positive, Settings
 FRAME_SECONDS = 0.01
 INT16_SCALE = 32768.0
 LOG_FLOOR = float(np.finfo(np.float32).eps)
-_BLOCK_FRAMES = 256
+_BLOCK_FRAMES = Size(cpu=256, gpu=1 << 15)
 
 
 class Spectra(NamedTuple):
-    power: Array
+    power: DeviceArray
     """(frames, FFT bins) after pre-emphasis, on the scale of int16 samples."""
-    log_energy: Array
+    log_energy: DeviceArray
     """(frames,) before pre-emphasis and windowing."""
 
 
@@ -52,29 +60,52 @@ class Framing(Settings, frozen=True, kw_only=True):
         return np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate)
 
     def apply(self, samples: ArrayLike, describe: Callable[[Spectra], Array]) -> Array:
-        """`describe` of every frame, computed in blocks that fit the cache."""
+        """`describe` of every frame. It gets NumPy arrays, in blocks that fit the cache."""
+        return np.concatenate(
+            [
+                describe(Spectra(*map(to_numpy, spectra)))
+                for spectra in map(self._spectra, self._stretches(samples))
+            ]
+        )
+
+    def apply_on_device(
+        self, samples: ArrayLike, describe: Callable[[Spectra], DeviceArray]
+    ) -> Array:
+        """`apply`, for a `describe` that takes the arrays of any device."""
+        stretches = self._stretches(samples)
+        return np.concatenate([to_numpy(describe(self._spectra(one))) for one in stretches])
+
+    def _stretches(self, samples: ArrayLike) -> list[Array]:
+        """The samples of each block of frames. A signal without a frame gives one empty block."""
         signal = np.asarray(samples, np.float32)
         if signal.ndim != 1:
             raise InputError(f"samples must be mono, shaped (n,), not {signal.shape}")
-        if len(signal) < self.length:
-            return describe(self._spectra(np.empty((0, self.length), np.float32)))
-        frames = sliding_window_view(signal, self.length)[:: self.shift]
-        parts = blocks(len(frames), _BLOCK_FRAMES)
-        return np.concatenate([describe(self._spectra(frames[part])) for part in parts])
+        length, shift = self.length, self.shift
+        parts = blocks((len(signal) - length) // shift + 1, _BLOCK_FRAMES.now)
+        stretches = [
+            signal[part.start * shift : (part.stop - 1) * shift + length] for part in parts
+        ]
+        return stretches or [signal[:0]]
 
-    def _spectra(self, frames: Array) -> Spectra:
-        centred = frames - frames.mean(axis=1, keepdims=True)
-        energy = np.vecdot(centred, centred) * np.float32(INT16_SCALE**2)
-        padded = np.zeros((len(frames), self.fft_size), np.float32)
-        emphasised = padded[:, : self.length]
-        np.multiply(centred[:, :-1], -self.preemphasis, out=emphasised[:, 1:])
+    def _spectra(self, stretch: Array) -> Spectra:
+        device, length = current_device(), self.length
+        if not len(stretch):
+            return Spectra(device.empty((0, self.fft_size // 2 + 1)), device.empty((0,)))
+        xp, (ones, window) = device.xp, _window(self, device)
+        frames = frames_of(device.put(stretch), length, self.shift)
+        centred = frames - (xp.vecdot(frames, ones) / length)[:, None]
+        energy = xp.vecdot(centred, centred) * INT16_SCALE**2
+        # All rows at once, as one signal; that mixes rows only in the first column.
+        emphasised, flat = xp.empty_like(centred), centred.reshape(-1)
+        xp.multiply(flat[:-1], -self.preemphasis, out=emphasised.reshape(-1)[1:])
         emphasised[:, 0] = -self.preemphasis * centred[:, 0]
         emphasised += centred
-        emphasised *= _window(self)
+        padded = device.zeros((len(frames), self.fft_size))
+        xp.multiply(emphasised, window, out=padded[:, :length])
         # Only a normalised transform keeps NumPy in float32; the window makes up for it.
-        spectrum = np.fft.rfft(padded, norm="forward").view(np.float32)
-        np.square(spectrum, out=spectrum)
-        return Spectra(spectrum[:, ::2] + spectrum[:, 1::2], np.log(np.maximum(energy, LOG_FLOOR)))
+        spectrum = xp.fft.rfft(padded, norm="forward").view(xp.float32)
+        xp.square(spectrum, out=spectrum)
+        return Spectra(spectrum[:, ::2] + spectrum[:, 1::2], _log(energy))
 
 
 class Fbank(Settings, frozen=True, kw_only=True, tag_field="kind", tag="fbank"):
@@ -93,12 +124,11 @@ class Fbank(Settings, frozen=True, kw_only=True, tag_field="kind", tag="fbank"):
     def width(self) -> int:
         return self.bins
 
-    def describe(self, spectra: Spectra, framing: Framing) -> Array:
-        energies = spectra.power @ _filters(self, framing)
+    def describe(self, spectra: Spectra, framing: Framing) -> DeviceArray:
+        energies = spectra.power @ _beside(spectra.power, _filters(self, framing))
         if self.range_db is not None:
             energies += energies.mean(axis=1, keepdims=True) * 10 ** (-self.range_db / 10)
-        logs: Array = np.log(np.maximum(energies, LOG_FLOOR))
-        return logs
+        return _log(energies)
 
 
 class Mfcc(Fbank, frozen=True, kw_only=True, tag="mfcc"):
@@ -116,8 +146,9 @@ class Mfcc(Fbank, frozen=True, kw_only=True, tag="mfcc"):
     def width(self) -> int:
         return self.cepstra - (self.first == "drop")
 
-    def describe(self, spectra: Spectra, framing: Framing) -> Array:
-        cepstra = super().describe(spectra, framing) @ _cosines(self.bins, self.cepstra)
+    def describe(self, spectra: Spectra, framing: Framing) -> DeviceArray:
+        logs = super().describe(spectra, framing)
+        cepstra = logs @ _beside(logs, _cosines(self.bins, self.cepstra))
         if self.first == "energy":
             cepstra[:, 0] = spectra.log_energy
         return cepstra[:, int(self.first == "drop") :]
@@ -126,7 +157,7 @@ class Mfcc(Fbank, frozen=True, kw_only=True, tag="mfcc"):
 def fbank(samples: ArrayLike, rate: int, settings: Fbank | None = None) -> Array:
     """(frames, bins) log filterbank energies of mono samples within ±1."""
     chosen, framing = settings or Fbank(), Framing(sample_rate=rate)
-    return framing.apply(samples, lambda spectra: chosen.describe(spectra, framing))
+    return framing.apply_on_device(samples, lambda spectra: chosen.describe(spectra, framing))
 
 
 def mfcc(samples: ArrayLike, rate: int, settings: Mfcc | None = None) -> Array:
@@ -134,11 +165,21 @@ def mfcc(samples: ArrayLike, rate: int, settings: Mfcc | None = None) -> Array:
     return fbank(samples, rate, settings or Mfcc())
 
 
+def _log(energies: DeviceArray) -> DeviceArray:
+    return namespace(energies).log(energies.clip(LOG_FLOOR))
+
+
+def _beside(array: DeviceArray, constant: Array) -> DeviceArray:
+    return namespace(array).asarray(constant, device=array.device)
+
+
 @cache
-def _window(framing: Framing) -> Array:
+def _window(framing: Framing, device: Device) -> tuple[DeviceArray, DeviceArray]:
+    """A row of ones, and the window."""
     length = framing.length
     shape = np.hanning(length) ** 0.85 if framing.window == "povey" else np.hamming(length)
-    return (shape * INT16_SCALE * framing.fft_size).astype(np.float32)
+    scaled = shape * INT16_SCALE * framing.fft_size
+    return device.put(np.ones(length), "float32"), device.put(scaled, "float32")
 
 
 @cache

@@ -1,0 +1,79 @@
+"""All that a worker process does: each method is one call on the library."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from brevox.audio import Source
+from brevox.model.policy import Policy
+from brevox.service.recordings import Upload, open_uploads
+from brevox.service.settings import Limits
+from brevox.store import Identification, Mode, SpeakerStore, UnknownSpeaker
+from brevox.streaming import Stream
+
+Answer: TypeAlias = dict[str, Any]
+
+
+class Jobs:
+    def __init__(self, store: SpeakerStore, limits: Limits) -> None:
+        self.store, self._limits = store, limits
+        self._streams: dict[int, tuple[str, Stream]] = {}
+
+    def describe(self) -> Answer:
+        return {"model": self.store.model.name, "speakers": self.store.count()}
+
+    def verify_files(self, uploads: list[Upload], policy: Policy) -> Answer:
+        *enrol, test = self._open(uploads)
+        return self.store.model.verify(enrol, test, **vars(policy)).as_dict()
+
+    def verify_speaker(
+        self, name: str, test: Upload, policy: Policy, channel: int | None
+    ) -> Answer:
+        [source] = self._open([test])
+        return self.store.verify(name, source, channel=channel, **vars(policy)).as_dict()
+
+    def identify(
+        self, audio: Upload, prior: float, max_error: float, top: int, channel: int | None
+    ) -> Identification:
+        [source] = self._open([audio])
+        return self.store.identify(
+            source, prior=prior, max_error=max_error, top=top, channel=channel
+        )
+
+    def enrol(
+        self, name: str, uploads: list[Upload], mode: Mode, force: bool, channel: int | None
+    ) -> Answer:
+        sources = self._open(uploads)
+        return self.store.enrol(name, *sources, mode=mode, force=force, channel=channel).as_dict()
+
+    def speakers(self, limit: int, offset: int) -> Answer:
+        listed = [speaker.as_dict() for speaker in self.store.speakers(limit, offset)]
+        return {"speakers": listed, "total": self.store.count()}
+
+    def look_up(self, name: str) -> Answer:
+        try:
+            return {"speakers": [self.store.speaker(name).as_dict()], "total": 1}
+        except UnknownSpeaker:
+            return {"speakers": [], "total": 0}
+
+    def remove(self, name: str) -> None:
+        self.store.remove(name)
+
+    def open_stream(self, key: int, name: str, settings: dict[str, Any]) -> None:
+        self._streams[key] = name, Stream(self.store.model, self.store.enrolment(name), **settings)
+
+    def feed_stream(self, key: int, pcm: bytes, dtype: str, *, is_last: bool) -> Answer | None:
+        name, stream = self._streams[key]
+        update = stream.feed(np.frombuffer(pcm, dtype)) if pcm else None
+        if is_last:
+            update = stream.finish()
+        if update and update.done:
+            # Someone who was removed meanwhile must not get in.
+            self.store.speaker(name)
+        return update.as_dict() if update else None
+
+    def close_stream(self, key: int) -> None:
+        self._streams.pop(key, None)
+
+    def _open(self, uploads: list[Upload]) -> list[Source]:
+        return open_uploads(uploads, self._limits.audio_seconds)

@@ -1,0 +1,94 @@
+"""Listening on a socket until a signal comes."""
+
+import asyncio
+import logging
+import signal
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+from brevox.core.errors import InputError
+
+try:
+    import httptools  # noqa: F401
+    import python_multipart  # noqa: F401
+    import uvicorn
+    import websockets  # noqa: F401
+
+    from brevox.service.app import create_app
+except ModuleNotFoundError as error:
+    raise InputError(
+        f"the service needs {error.name}; in brevox's folder, run: pip install '.[service]'"
+    ) from error
+
+from brevox.service.connection import impatient_protocol
+from brevox.service.settings import Settings, as_address, is_loopback
+from brevox.service.state import State
+from brevox.service.streams import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_FINISH = 20
+
+
+def serve(settings: Settings, announce: Callable[[str], None]) -> None:
+    """`announce` gets the page's address once the workers are ready."""
+    state = State(settings)
+    config = uvicorn.Config(
+        create_app(state),
+        http=impatient_protocol(settings.limits.idle_seconds),
+        lifespan="off",
+        # Uvicorn's own lines hold whole URLs, and so names.
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        ssl_certfile=settings.tls_certificate,
+        ssl_keyfile=settings.tls_key,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise InputError(
+            f"cannot use {settings.tls_certificate} for TLS ({error.strerror}); "
+            "give a PEM certificate and its key"
+        ) from error
+    if not (settings.tls_certificate or is_loopback(settings.host)):
+        log.warning("Warning: without --tls-cert or a TLS proxy, the token and audio travel bare.")
+
+    async def run(listener: socket.socket) -> None:
+        async with state.pool.running():
+            announce(_address(settings, listener.getsockname()[1]))
+            await uvicorn.Server(config).serve([listener])
+
+    # Uvicorn raises its signal again once it has stopped; the workers must still be waited for.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with (
+        _bind(settings) as listener,
+        suppress(KeyboardInterrupt),
+        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
+    ):
+        runner.run(run(listener))
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {settings.host} at port {settings.port} "
+            f"({(error.strerror or '').partition(' (')[0]}); choose another --host or --port"
+        ) from error
+
+
+def _address(settings: Settings, port: int) -> str:
+    host = settings.host
+    if (address := as_address(host)) and address.is_unspecified:
+        host = "::1" if address.version == 6 else "127.0.0.1"
+    scheme = "https" if settings.tls_certificate else "http"
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}/"

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -42,6 +43,12 @@ store_model_option = click.option(
     help="The model of a new store; by default the embedded model. A store keeps its own.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+channel_option = click.option(
+    "--channel",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Use only this channel, counted from 0. By default they are mixed.",
+)
 features_option = click.option(
     "--features",
     metavar="NAME",
@@ -66,6 +73,12 @@ utt2dur_option = click.option(
 utt2spk_option = click.option(
     "--utt2spk", type=PATH, metavar="FILE", help="For embeddings: lines of `id speaker`."
 )
+
+
+def chosen_mode(*, add: bool, replace: bool) -> Literal["new", "add", "replace"]:
+    if add and replace:
+        raise click.UsageError("give --add or --replace, not both")
+    return "add" if add else "replace" if replace else "new"
 
 
 def check_output(output: Path, *inputs: Path | str | None) -> None:

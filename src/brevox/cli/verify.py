@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from brevox.cli.options import PATH, check_output, features_option, model_option
+from brevox.cli.options import PATH, check_output, features_option, model_option, store_option
 from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
 from brevox.model.policy import Policy
@@ -23,8 +24,9 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("enrol", nargs=-1, required=True)
-@click.argument("test")
+@click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
+@click.option("--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL.")
+@store_option
 @model_option
 @features_option
 @click.option(
@@ -55,8 +57,9 @@ log = logging.getLogger(__name__)
     help="The report's reference speakers: f or m for the embedded model. By default, each group.",
 )
 def command(
-    enrol: tuple[str, ...],
-    test: str,
+    audio: tuple[str, ...],
+    speaker: str | None,
+    store: Path | None,
     model: str,
     features: str | None,
     prior: float,
@@ -66,10 +69,22 @@ def command(
     report: Path | None,
     sex: str | None,
 ) -> None:
-    """Say how strongly TEST sounds like the speaker of ENROL.
+    """Say how strongly TEST sounds like the speaker of ENROL, or like an enrolled --speaker.
 
     The exit status is 0 for every decision; scripts should read `decision` from --json.
     """
+    _check_usage(audio, speaker, report, sex)
+    enrol, test = audio[:-1], audio[-1]
+    if speaker is not None:
+        from brevox.store import open_store
+
+        expected = load(model, features=features) if _was_typed("model") else None
+        with open_store(store, model=expected, must_exist=True) as speakers:
+            result = speakers.verify(
+                speaker, test, prior=prior, max_error=max_error, max_false_accept=max_false_accept
+            )
+        _show(result, as_json=as_json)
+        return
     loaded = load(model, features=features)
     if report:
         from brevox.reports.case import CaseFiles, case_page
@@ -78,8 +93,6 @@ def command(
         model_path = BUILT_IN.get(model, Path(model))
         check_output(report, *enrol, test, model_path)
         files = CaseFiles.read(enrol, test, model_path)
-    elif sex is not None:
-        raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
     if loaded.lacks_back_end:
         _show_cosine(loaded, enrol, test, as_json=as_json)
         return
@@ -89,6 +102,36 @@ def command(
     if report:
         case_page(result, loaded.require_support(), files, sex).write(report)
         log.info("Wrote %s", report)
+    _show(result, as_json=as_json)
+
+
+def _check_usage(
+    audio: tuple[str, ...], speaker: str | None, report: Path | None, sex: str | None
+) -> None:
+    if sex is not None and not report:
+        raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
+    if speaker is None:
+        if len(audio) < 2:
+            raise click.UsageError(
+                f"verify compares two recordings, and got {len(audio)}; give ENROL and TEST, "
+                "or --speaker NAME and TEST"
+            )
+        if _was_typed("store"):
+            raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
+    elif len(audio) != 1:
+        raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
+    elif report:
+        raise click.UsageError(
+            "a report identifies the enrolment's audio, which the store does not keep; "
+            "give the recordings in place of --speaker"
+        )
+
+
+def _was_typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def _show(result: Verification, *, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(result.as_dict(), allow_nan=False))
         return

@@ -21,12 +21,17 @@ def describe_evidence(llr: float) -> str:
     return f"The audio is about {times} times likelier from {likelier} than from {other}."
 
 
-def describe_probability(result: Verification) -> str:
-    chance = 100 * result.probability()
+def describe_chance(probability: float) -> str:
+    chance = 100 * probability
     # Enough decimals that a near certainty never reads as 0 or 100.
     doubt = max(min(chance, 100 - chance), 1e-8)
     decimals = max(0, 1 - math.floor(math.log10(doubt)))
-    return f"{chance:.{decimals}f} % that the speaker is the same, from a prior of {result.prior}"
+    return f"{chance:.{decimals}f} %"
+
+
+def describe_probability(result: Verification) -> str:
+    chance = describe_chance(result.probability())
+    return f"{chance} that the speaker is the same, from a prior of {result.prior}"
 
 
 def describe_thresholds(result: Verification) -> str:

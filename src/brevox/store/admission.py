@@ -8,13 +8,15 @@ import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
+from brevox.core.parallel import blocks
+from brevox.core.progress import track
 from brevox.model import Model
 from brevox.model.agreement import find_disagreement
 from brevox.model.cautions import is_familiar
 from brevox.model.parties import Parties, _distinct
 from brevox.store.errors import ContradictingRecording
 from brevox.store.records import Voices, unpack
-from brevox.store.sketches import sketch
+from brevox.store.scoring import BATCH_SPEAKERS, Scoring
 from brevox.store.tables import Content
 
 log = logging.getLogger(__name__)
@@ -40,36 +42,33 @@ def check_count(name: str, recordings: int) -> None:
         )
 
 
-def admit(model: Model, proposals: Sequence[Proposal], *, force: bool) -> list[Content]:
+def admit(scoring: Scoring, proposals: Sequence[Proposal], *, force: bool) -> list[Content]:
     """What to keep for each proposal. The first that fails a check raises, unless forced."""
-    for proposal in proposals:
-        check_count(proposal.name, len(proposal.earlier) + len(proposal.recordings))
-    offered = [[*proposal.earlier, *proposal.recordings] for proposal in proposals]
-    voices = Voices.unpack(offered)
-    if force:
-        check_scorable(model, voices)
-    else:
-        recordings = model.prepare(voices.embeddings)
-        for proposal, rows in zip(proposals, voices.members, strict=True):
-            _check(model, proposal, recordings, rows)
-    kept = [_without_repeats(model, recordings) for recordings in offered]
-    if repeats := len(voices.embeddings) - sum(map(len, kept)):
+    offered = [len(proposal.earlier) + len(proposal.recordings) for proposal in proposals]
+    for proposal, recordings in zip(proposals, offered, strict=True):
+        check_count(proposal.name, recordings)
+    parts = blocks(len(proposals), BATCH_SPEAKERS)
+    batches = track(parts, "Enrolling", len(parts)) if len(parts) > 1 else parts
+    contents = [kept for part in batches for kept in _admit_batch(scoring, proposals[part], force)]
+    if repeats := sum(offered) - sum(len(content.recordings) for content in contents):
         log.warning(
             "Warning: %d recording(s) repeat the audio of another, and were left out.", repeats
         )
-        voices = Voices.unpack(kept)
-    seconds = voices.embeddings.qualities.seconds
-    return [
-        Content(recordings, float(seconds[rows].sum()), direction.tobytes())
-        for recordings, rows, direction in zip(
-            kept, voices.members, sketch(model, voices), strict=True
-        )
-    ]
+    return contents
 
 
-def check_scorable(model: Model, voices: Voices) -> None:
-    """Refuses embeddings that lack a quality that the model needs."""
-    model.prepare(voices.embeddings[:1])
+def _admit_batch(scoring: Scoring, proposals: Sequence[Proposal], force: bool) -> list[Content]:
+    model = scoring.model
+    offered = [[*proposal.earlier, *proposal.recordings] for proposal in proposals]
+    if not force:
+        voices = Voices.unpack(offered)
+        parties = model.prepare(voices.embeddings)
+        for proposal, rows in zip(proposals, voices.members, strict=True):
+            _check(model, proposal, parties, rows)
+    kept = [_without_repeats(model, recordings) for recordings in offered]
+    voices = Voices.unpack(kept)
+    seconds = [float(voices.embeddings.qualities.seconds[rows].sum()) for rows in voices.members]
+    return list(map(Content, kept, seconds, scoring.sketches(voices)))
 
 
 def _check(model: Model, proposal: Proposal, recordings: Parties, rows: Array) -> None:

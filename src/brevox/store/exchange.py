@@ -17,7 +17,7 @@ from brevox.formats.embeddings import embeddings_extractor, read_embeddings, wri
 from brevox.model import Model
 from brevox.store.admission import Proposal
 from brevox.store.names import checked_name
-from brevox.store.records import pack, unpack_model
+from brevox.store.records import pack, unpack_stage
 
 _MODEL_MEMBER = "model.npy"
 
@@ -96,4 +96,4 @@ def _model_in(path: Path) -> Model | None:
                 content = np.lib.format.read_array(member).tobytes()
     except (ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged ({error}); export the speakers again") from error
-    return unpack_model(content, path)
+    return unpack_stage(content, Model, path)

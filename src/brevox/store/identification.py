@@ -9,17 +9,19 @@ calibration data can vouch for, and the probabilities then stay low, however goo
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.model import Model
 from brevox.model.cautions import is_familiar
+from brevox.model.parties import Parties
 from brevox.model.policy import Policy, percent, posterior
-from brevox.store.gallery import Panel
+from brevox.store.gallery import Selection
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,6 @@ class Identification:
     prior: float
     """That the speaker is enrolled, before hearing the audio."""
     gallery_size: int
-    scored: int
-    """The speakers scored exactly. Any others are allowed for by a sample."""
     test_seconds: float
     warnings: list[str]
     model: str
@@ -55,27 +55,18 @@ class Identification:
 
 
 def identify(
-    model: Model, panels: Sequence[Panel], test: Embeddings, policy: Policy, top: int
+    model: Model, selection: Selection, test: Embeddings, policy: Policy, top: int
 ) -> Identification:
     seconds, prior = test.qualities.seconds.item(), float(policy.prior)
+    panels, size = selection.panels, selection.gallery_size
     if not panels:
         warnings = ["Nobody is enrolled."]
-        return Identification(
-            None, "nobody", [], 1.0, 0.0, prior, 0, 0, seconds, warnings, model.name
-        )
+        return Identification(None, "nobody", [], 1.0, 0.0, prior, 0, seconds, warnings, model.name)
     questioned = model.prepare(test)
     members = [(panel, row) for panel in panels for row in range(len(panel.names))]
-    llrs = np.concatenate(
-        [
-            model.score(panel.parties, questioned, np.arange(n), np.zeros(n, int))
-            for panel in panels
-            for n in [len(panel.names)]
-        ]
-    )
-    stands_for = np.concatenate([panel.stands_for for panel in panels])
-    size = int(stands_for.sum())
+    llrs = np.concatenate([_llrs(model, panel.parties, questioned) for panel in panels])
     weights = prior / size * np.exp(llrs)
-    total = 1 - prior + float(weights @ stands_for)
+    total = 1 - prior + float(weights.sum()) + prior / size * selection.other_ratios
     order = np.argsort(-llrs, kind="stable")[:top].tolist()
     names = [panel.names[row] for panel, row in members]
     candidates = [Candidate(names[i], float(weights[i] / total), float(llrs[i])) for i in order]
@@ -98,11 +89,15 @@ def identify(
         others_probability=max(0.0, 1 - nobody - sum(c.probability for c in candidates)),
         prior=prior,
         gallery_size=size,
-        scored=len(llrs),
         test_seconds=seconds,
         warnings=[*_cautions(model, enrolled, test, is_speech), *_limit(model, size, policy)],
         model=model.name,
     )
+
+
+def _llrs(model: Model, speakers: Parties, test: Parties) -> Array:
+    rows = np.arange(len(speakers.side))
+    return model.score(speakers, test, rows, np.zeros_like(rows))
 
 
 def _cautions(model: Model, best: Embeddings, test: Embeddings, is_speech: bool) -> Iterator[str]:

@@ -13,7 +13,7 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.stage import UNFITTED
 from brevox.formats import model_file
-from brevox.model import Model
+from brevox.formats.model_file import Stored
 from brevox.store.errors import StoreError
 
 _QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness")
@@ -55,7 +55,7 @@ class Voices:
         return cls(joined, np.split(np.arange(ends[-1]), ends[:-1]))
 
 
-def unpack_model(content: bytes, where: object) -> Model:
+def unpack_stage(content: bytes, kind: type[Stored], where: object) -> Stored:
     """From the bytes of a model file."""
     try:
         tensors = safetensors.numpy.load(content)
@@ -65,7 +65,7 @@ def unpack_model(content: bytes, where: object) -> Model:
             raise StoreError(f"{where} holds a model of a newer format; upgrade brevox")
         return msgspec.json.decode(
             json.dumps(header["content"]),
-            type=Model,
+            type=kind,
             dec_hook=lambda _, name: tensors[name] if name else UNFITTED,
         )
     except (safetensors.SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:

@@ -3,8 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, get_args
 
@@ -15,28 +14,23 @@ from brevox.audio import Source
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
-from brevox.core.parallel import blocks
-from brevox.core.progress import track
-from brevox.extractors.probe import same_extractor
 from brevox.formats import model_file
 from brevox.model import Model, Verification, load
 from brevox.model.comparison import KnownSpeaker, compare, prepare_speaker
 from brevox.model.verification import Policy, decide
 from brevox.store import database
-from brevox.store.admission import Proposal, admit, check_count, check_scorable
+from brevox.store.admission import Proposal, admit, check_count
 from brevox.store.errors import SpeakerExists, StoreBusy, StoreError, UnknownSpeaker
-from brevox.store.gallery import SHORTLIST, Gallery
+from brevox.store.gallery import Selection
 from brevox.store.identification import Identification, identify
 from brevox.store.names import checked_name
-from brevox.store.recent import RecentSpeakers
-from brevox.store.records import Voices, pack, unpack, unpack_model
-from brevox.store.sketches import sketch
-from brevox.store.tables import Content, Entry, Speaker, Tables
+from brevox.store.records import Voices, pack, unpack
+from brevox.store.scoring import Scoring, embed_alike
+from brevox.store.tables import Entry, Speaker, Tables
 
 Mode: TypeAlias = Literal["new", "add", "replace"]
 
 MOST_CANDIDATES = 1000
-_BATCH_SPEAKERS = 512
 _MOST_ROWS = 2**62
 
 
@@ -59,26 +53,12 @@ def open_store(
     return SpeakerStore(where, None if model is None else _loaded(model), must_exist=must_exist)
 
 
-@dataclass
-class _Scoring:
-    """A model, with all that was prepared for it."""
-
-    model: Model
-    token: str | None
-    """None until the model is in the file."""
-    recent: RecentSpeakers = field(default_factory=RecentSpeakers)
-
-    @cached_property
-    def gallery(self) -> Gallery:
-        return Gallery(self.model)
-
-
 class SpeakerStore:
     """Threads may share one, and processes may share its file. Use `open_store` to get one."""
 
     def __init__(self, path: Path, model: Model | None, *, must_exist: bool) -> None:
         self.path = path.resolve()
-        self._scoring = _Scoring(model, None) if model else None
+        self._scoring = Scoring(model) if model else None
         self._model_lock, self._gallery_lock = threading.Lock(), threading.Lock()
         self._write_lock = threading.Lock()
         with database.reading(self.path) as tables:
@@ -92,8 +72,6 @@ class SpeakerStore:
                     f"{path} keeps its own model, which differs from the one given; leave the "
                     "model out, or put it in the store with `brevox speakers set-model`"
                 )
-            # Only the one given can hold an extractor that is a Python function.
-            self._scoring = _Scoring(model, kept.token)
         self._model_was_given = model is not None
 
     def __enter__(self) -> Self:
@@ -106,7 +84,7 @@ class SpeakerStore:
         """Drop the voices held in memory. No file stays open between calls."""
         with self._model_lock:
             if self._scoring:
-                self._scoring = _Scoring(self._scoring.model, self._scoring.token)
+                self._scoring = replace(self._scoring)
 
     @property
     def model(self) -> Model:
@@ -214,9 +192,8 @@ class SpeakerStore:
         if len(test) != 1:
             raise InputError(f"identification takes one embedding, not {len(test)}")
         with self._gallery_lock, self._reading(embedded_by=model) as (tables, scoring):
-            shortlist = max(SHORTLIST, 2 * top)
-            panels = scoring.gallery.panels(tables, test, shortlist) if tables else []
-        return identify(scoring.model, panels, test, policy, top)
+            selection = scoring.gallery.select(tables, test, top) if tables else Selection([], 0)
+        return identify(scoring.model, selection, test, policy, top)
 
     def export_speakers(self, path: PathLike, names: Sequence[str] | None = None) -> int:
         """Write these speakers, or all, and the model to an .npz. Returns how many."""
@@ -226,7 +203,7 @@ class SpeakerStore:
             raise InputError(f"{path} is the store itself; name another file to write")
         with self._reading() as (tables, scoring):
             if names is None:
-                ids = tables.ids() if tables else []
+                ids = [entry.id for entry in tables.entries()] if tables else []
             else:
                 ids = sorted({_found(tables, name)[1].id for name in names})
             if not (tables and ids):
@@ -264,14 +241,8 @@ class SpeakerStore:
                 )
         _check_same_extractor(scoring.model, new)
         with self._write_lock, database.writing(self.path) as tables:
-            ids = tables.ids()
-            for part in blocks(len(ids), _BATCH_SPEAKERS):
-                voices = Voices.unpack([tables.recordings(one) for one in ids[part]])
-                check_scorable(new, voices)
-                for speaker, direction in zip(ids[part], sketch(new, voices), strict=True):
-                    tables.set_sketch(speaker, direction.tobytes())
-            token = tables.set_model(model_file.to_bytes(new))
-        self._scoring = _Scoring(new, token)
+            written = Scoring(new).fit_for(tables.count()).written(tables)
+        self._scoring = written
 
     def _keep(
         self, offered: list[Proposal], model: Model, mode: Mode, *, force: bool, must_be_known: bool
@@ -286,50 +257,46 @@ class SpeakerStore:
                     else proposal
                     for proposal, entry in zip(offered, entries, strict=True)
                 ]
-            scoring = scoring if tables else _Scoring(model, None)
-            contents = _admit_all(scoring.model, proposals, force=force)
+                present = tables.count() if tables and not scoring.basis else 0
+            seen = scoring.token
+            scoring = (scoring if tables else Scoring(model)).fit_for(present + entries.count(None))
+            contents = admit(scoring, proposals, force=force)
             with self._write_lock, database.writing(self.path) as tables:
-                if tables.model_token() != scoring.token:
+                now = [tables.find(proposal.name) for proposal in proposals]
+                if tables.model_token() != seen or now != entries:
                     continue
-                if [tables.find(proposal.name) for proposal in proposals] != entries:
-                    continue
-                token = scoring.token or tables.set_model(model_file.to_bytes(model))
+                if scoring.token is None:
+                    scoring = scoring.written(tables)
                 speakers = [
                     tables.speaker(tables.put(proposal.name, content, entry))
                     for proposal, content, entry in zip(proposals, contents, entries, strict=True)
                 ]
-            if scoring.token is None:
-                self._scoring = _Scoring(model, token)
+            if scoring.token != seen:
+                self._scoring = scoring
             return speakers
 
     @contextmanager
-    def _reading(
-        self, embedded_by: Model | None = None
-    ) -> Iterator[tuple[Tables | None, _Scoring]]:
+    def _reading(self, embedded_by: Model | None = None) -> Iterator[tuple[Tables | None, Scoring]]:
         with database.reading(self.path) as tables:
             scoring = self._current(tables)
-            if tables and embedded_by and not _embed_alike(embedded_by, scoring.model):
+            if tables and embedded_by and not embed_alike(embedded_by, scoring.model):
                 raise StoreBusy(f"{self.path} has just been made with another model; try again")
             yield tables, scoring
 
-    def _current(self, tables: Tables | None) -> _Scoring:
+    def _current(self, tables: Tables | None) -> Scoring:
         """The model is read from the file only when it is new there."""
         token = tables.model_token() if tables else None
         with self._model_lock:
             scoring = self._scoring
             if scoring is None or scoring.token != token:
-                if tables:
-                    model = unpack_model(tables.model(), self.path)
-                else:
-                    model = scoring.model if scoring else load()
-                self._scoring = scoring = _Scoring(model, token)
+                earlier = scoring.model if scoring else None
+                scoring = (
+                    Scoring.read(tables, self.path, earlier)
+                    if tables
+                    else Scoring(earlier or load())
+                )
+                self._scoring = scoring
             return scoring
-
-
-def _admit_all(model: Model, proposals: list[Proposal], *, force: bool) -> list[Content]:
-    parts = blocks(len(proposals), _BATCH_SPEAKERS)
-    batches = track(parts, "Checking speakers", len(parts)) if len(parts) > 1 else parts
-    return [kept for part in batches for kept in admit(model, proposals[part], force=force)]
 
 
 def _loaded(model: Model | PathLike) -> Model:
@@ -338,17 +305,8 @@ def _loaded(model: Model | PathLike) -> Model:
     return loaded
 
 
-def _embed_alike(one: Model, other: Model) -> bool:
-    if one is other:
-        return True
-    widths = {len(model.require_support().familiarity.mean_) for model in (one, other)}
-    return len(widths) == 1 and same_extractor(
-        one.extractor_fingerprint, other.extractor_fingerprint
-    )
-
-
 def _check_same_extractor(kept: Model, other: Model) -> None:
-    if not _embed_alike(kept, other):
+    if not embed_alike(kept, other):
         raise InputError(
             f"the model {other.name} has another extractor than the store's, so it cannot use the "
             "stored embeddings; keep the store's model, or enrol the audio again in a new store"

@@ -10,7 +10,7 @@ import secrets
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from brevox.store.names import MOST_BYTES
 
 _SLOT_TABLES = ("name_slots", "sketch_slots", "recording_slots")
 SCHEMA = (
-    "CREATE TABLE model (token TEXT NOT NULL, content BLOB NOT NULL)",
+    "CREATE TABLE model (token TEXT NOT NULL, basis BLOB NOT NULL, content BLOB NOT NULL)",
     # A removed speaker keeps a row without a bucket, which tells other processes of the removal.
     """CREATE TABLE speakers (id INTEGER PRIMARY KEY, revision INTEGER NOT NULL, bucket INTEGER,
         recordings INTEGER, seconds REAL, created INTEGER, updated INTEGER)""",
@@ -78,13 +78,15 @@ class Tables:
         token: str | None = self._value("SELECT token FROM model")
         return token
 
-    def model(self) -> bytes:
-        with self._connection.blobopen("model", "content", 1, readonly=True) as blob:
-            return blob.read()
+    def model(self) -> tuple[bytes, bytes]:
+        """The model, and the basis of the sketches or else nothing."""
+        content, basis = self._run("SELECT content, basis FROM model").fetchone()
+        return content, basis
 
-    def set_model(self, content: bytes) -> str:
+    def set_model(self, content: bytes, basis: bytes) -> str:
         token = secrets.token_hex(8)
-        self._run("REPLACE INTO model (rowid, token, content) VALUES (1, ?, ?)", (token, content))
+        self._run("DELETE FROM model")
+        self._run("INSERT INTO model VALUES (?, ?, ?)", (token, basis, content))
         return token
 
     def find(self, name: str) -> Entry | None:
@@ -104,8 +106,9 @@ class Tables:
     def last_id(self) -> int:
         return self._value("SELECT max(id) FROM speakers") or 0
 
-    def ids(self) -> list[int]:
-        return [row[0] for row in self._run("SELECT id FROM speakers WHERE +bucket NOT NULL")]
+    def entries(self) -> list[Entry]:
+        rows = self._run("SELECT id, revision FROM speakers WHERE +bucket NOT NULL ORDER BY id")
+        return list(map(Entry._make, rows))
 
     def speaker(self, speaker: int) -> Speaker:
         return _speaker(*self._run(f"{_DESCRIBED} WHERE id = ?", (speaker,)).fetchone())
@@ -134,9 +137,9 @@ class Tables:
         return [content for (content,) in rows]
 
     def changes_after(self, revision: int) -> Iterator[list[tuple[int, int, bytes]]]:
-        """Batches of (id, revision, sketch). A removed speaker comes with revision 0."""
+        """Batches of (id, is enrolled, sketch)."""
         rows = self._run(
-            "SELECT id, revision * (bucket NOT NULL), content "
+            "SELECT id, bucket NOT NULL, content "
             "FROM speakers JOIN sketch_slots USING (id) WHERE revision > ?",
             (revision,),
         )
@@ -161,15 +164,18 @@ class Tables:
             "WHERE id = ?",
             (self._next_revision(), len(content.recordings), content.seconds, now, speaker),
         )
-        self.set_sketch(speaker, content.sketch)
+        self._fill("sketch_slots", speaker, content.sketch)
         for recording in content.recordings:
             slot = self._free_id("recordings", "speaker")
             self._run("REPLACE INTO recordings VALUES (?, ?)", (slot, speaker))
             self._fill("recording_slots", slot, recording)
         return speaker
 
-    def set_sketch(self, speaker: int, sketch: bytes) -> None:
-        self._fill("sketch_slots", speaker, sketch)
+    def set_sketches(self, sketches: Mapping[int, bytes], size: int) -> None:
+        """Replace them all. Emptying a table frees its pages whole, and those are zeroed."""
+        self._run("DELETE FROM sketch_slots")
+        for speaker in range(1, self.last_id() + 1):
+            self._fill("sketch_slots", speaker, sketches.get(speaker, bytes(size)))
 
     def erase(self, speaker: int) -> None:
         self._erase_recordings(speaker)
@@ -180,7 +186,8 @@ class Tables:
         )
 
     def _erase_recordings(self, speaker: int) -> None:
-        for (slot,) in self._run("SELECT id FROM recordings WHERE speaker = ?", (speaker,)):
+        slots = self._run("SELECT id FROM recordings WHERE speaker = ?", (speaker,)).fetchall()
+        for (slot,) in slots:
             self._zero("recording_slots", slot)
         self._run("UPDATE recordings SET speaker = NULL WHERE speaker = ?", (speaker,))
 
@@ -195,7 +202,7 @@ class Tables:
     def _fill(self, table: str, slot: int, content: bytes) -> None:
         if not self._run(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", (slot, content)).rowcount:
             with self._connection.blobopen(table, "content", slot) as blob:
-                blob[:] = content
+                blob.write(content)
 
     def _zero(self, table: str, slot: int) -> None:
         with self._connection.blobopen(table, "content", slot) as blob:

@@ -19,7 +19,7 @@ def general(side):
 
 
 @given(
-    sizes=st.tuples(st.integers(1, 12), st.integers(1, 12)),
+    sizes=st.tuples(st.integers(1, 12), st.integers(1, 12) | st.integers(64, 80)),
     rank=st.integers(1, 100),
     strongest=st.floats(-3, 2),
     precision_decades=st.floats(0, 8),
@@ -28,6 +28,8 @@ def general(side):
 )
 @example(sizes=(9, 9), rank=40, strongest=0, precision_decades=0, lowest=(0, 0), decades=0)
 @example(sizes=(12, 12), rank=64, strongest=2, precision_decades=1, lowest=(-4, 1), decades=4)
+@example(sizes=(1, 99), rank=64, strongest=2, precision_decades=3, lowest=(1, -4), decades=4)
+@example(sizes=(70, 3), rank=9, strongest=0, precision_decades=0, lowest=(0, 0), decades=0)
 def test_matrix_and_pairs_equal_the_general_formula(
     sizes, rank, strongest, precision_decades, lowest, decades
 ):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -8,6 +8,8 @@ from brevox.extractors.symmetric import inverse_root, pack, packed_grams, solve,
 
 
 @given(st.integers(1, 140), st.integers(1, 3), st.integers(1, 5))
+@example(size=70, count=30, columns=2)
+@example(size=9, count=1300, columns=1)
 def test_every_size_agrees_with_lapack(size, count, columns):
     rng = np.random.default_rng(size)
     tall = rng.normal(size=(count, size + 5, size))
@@ -24,9 +26,12 @@ def test_every_size_agrees_with_lapack(size, count, columns):
 def test_single_precision_loses_no_more_than_the_condition_number_demands(condition, rng):
     axes, _ = np.linalg.qr(rng.normal(size=(200, 200)))
     eigenvalues = np.where(np.arange(200) < 40, condition, 1)
-    matrices = ((axes * eigenvalues) @ axes.T)[None].astype(np.float32)
+    matrices = np.tile((axes * eigenvalues) @ axes.T, (3, 1, 1)).astype(np.float32)
     exact = np.linalg.inv(matrices.astype(float))
     root = inverse_root(matrices)
-    for found in (root.mT @ root, solve(matrices, np.eye(200, dtype=np.float32)[None])):
+    for found in (
+        root.mT @ root,
+        solve(matrices, np.tile(np.eye(200, dtype=np.float32), (3, 1, 1))),
+    ):
         assert found.dtype == np.float32
         assert np.linalg.norm(found - exact) < 3e-7 * condition * np.linalg.norm(exact)

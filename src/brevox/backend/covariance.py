@@ -1,7 +1,9 @@
 """Covariances that stay usable when the data are few."""
 
 import logging
+import operator
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -9,11 +11,13 @@ import numpy as np
 from brevox.backend.groups import group_sums
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
+from brevox.core.parallel import blocks, parallel_map
 
 log = logging.getLogger(__name__)
 
 NEGLIGIBLE = 1e-10
 """A variance below this share of the largest is rounding error, also in float32 data."""
+_BLOCK_ROWS = 1024
 
 
 def shrink(covariance: Array, shrinkage: float) -> Array:
@@ -29,7 +33,7 @@ def informative(variances: Array) -> Array:
 
 
 def check_variation(vectors: Array) -> None:
-    if (vectors == vectors[0]).all():
+    if all((vectors[part] == vectors[0]).all() for part in blocks(len(vectors), _BLOCK_ROWS)):
         raise InputError("the training vectors are all identical; train on different recordings")
 
 
@@ -84,13 +88,22 @@ class SpeakerStatistics:
                 "voice varies; give some speakers two or more recordings, or use cosine scoring"
             )
         check_variation(vectors)
-        weighted = vectors if weights is None else vectors * weights[:, None]
-        means = group_sums(weighted, speakers) / counts[:, None]
-        residuals = means[speakers]
-        residuals -= vectors
-        if weights is not None:
-            residuals *= np.sqrt(weights)[:, None]
-        scatter = residuals.T @ residuals
+        order, sizes = np.argsort(speakers, kind="stable"), np.bincount(speakers)
+        ends, means = np.cumsum(sizes), np.empty((len(counts), vectors.shape[1]))
+
+        def scatter_of(some: Array) -> Array:
+            """Of a run of speakers, whose vectors stay in the cache through all the passes."""
+            rows = order[ends[some[0]] - sizes[some[0]] : ends[some[-1]]]
+            residuals, own = vectors[rows].astype(np.float64, copy=False), speakers[rows] - some[0]
+            weighted = residuals if weights is None else residuals * weights[rows, None]
+            means[some] = group_sums(weighted, own) / counts[some, None]
+            residuals -= means[speakers[rows]]
+            if weights is not None:
+                residuals *= np.sqrt(weights[rows, None])
+            return np.asarray(residuals.T @ residuals)
+
+        runs = np.split(np.arange(len(counts)), np.flatnonzero(np.diff(ends // _BLOCK_ROWS)) + 1)
+        scatter = reduce(operator.iadd, parallel_map(scatter_of, runs))
         log_weight_sum = 0.0 if weights is None else float(np.log(weights).sum())
         return cls(counts, means, scatter, len(vectors), log_weight_sum)
 
@@ -109,6 +122,10 @@ class SpeakerStatistics:
 
     def scatter_of_means(self) -> Array:
         """Σ_i n_i m_i m_iᵀ, the between-speaker scatter if the vectors were centred."""
+        return self._scatter_of_means.copy()
+
+    @cached_property
+    def _scatter_of_means(self) -> Array:
         scaled = self.means * np.sqrt(self.counts)[:, None]
         return np.asarray(scaled.T @ scaled)
 

@@ -109,12 +109,12 @@ class GradedEvidence:
 
     def _against_many(self, many: Self) -> Array:
         """This one row's scores. A cohort keeps its terms, and is then only read, never copied."""
-        xp, (squares, levels, weights) = self._xp, many._as_many
-        shares = self._beside(1 / (1 + np.outer(self.precision, levels + self.levels)))
-        cross = self.linear.T * shares
-        doubled = many.linear @ (2 * cross) + squares @ shares
-        doubled += self.linear @ cross + xp.sum(xp.log(shares), axis=0)
-        return to_numpy(xp.vecdot(doubled, weights) / 2 - self._alone - many._alone)
+        xp, (columns, squares, levels, weights) = self._xp, many._as_many
+        shares = self._beside(1 / (1 + np.outer(levels + self.levels, self.precision)))
+        cross = self.linear * shares
+        doubled = (2 * cross) @ columns + shares @ squares
+        doubled += cross @ self.linear.T + xp.log(shares).sum(axis=1, keepdims=True)
+        return to_numpy((doubled * weights).sum(axis=0) / 2 - self._alone - many._alone)
 
     def _broadcast(self, test: Self) -> Array:
         linear = self.linear + test.linear
@@ -145,9 +145,11 @@ class GradedEvidence:
         return (quadratic - log_determinant) / 2
 
     @cached_property
-    def _as_many(self) -> tuple[DeviceArray, Array, DeviceArray]:
+    def _as_many(self) -> tuple[DeviceArray, DeviceArray, Array, DeviceArray]:
+        """a and a² in columns, which suits thin products, and how to interpolate in ℓ."""
         levels, weights = _interpolation(self.levels, 1 / self.precision[0])
-        return self.linear**2, levels, self._beside(weights)
+        columns = self.linear.T.reshape(-1).reshape(-1, len(self))
+        return columns, columns**2, levels, self._beside(weights.T.copy())
 
 
 def _interpolation(levels: Array, offset: float) -> tuple[Array, Array]:

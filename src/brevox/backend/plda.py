@@ -1,6 +1,7 @@
 """Gaussian PLDA: x = μ + Φβ + ε, with a speaker β ~ N(0, I) and a full residual ε ~ N(0, Σ)."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated
 
@@ -74,8 +75,10 @@ class Plda(Scorer, tag="plda", kw_only=True):
         return Evidence(centred @ basis.projection, basis.precision).pool(groups)
 
     def _learn(self, data: TrainingSet) -> None:
-        mean = data.vectors.mean(axis=0)
-        trainer, model = self._start(data.vectors - mean, data.speaker_codes("PLDA"))
+        statistics = SpeakerStatistics.of(data.vectors, data.speaker_codes("PLDA"))
+        # Centring the speakers' means saves a copy of all the vectors.
+        mean = statistics.counts @ statistics.means / len(data)
+        trainer, model = self._start_from(replace(statistics, means=statistics.means - mean))
         self._keep(mean, *trainer.run(model, self.iterations, self._least_gain(data)))
 
     def _least_gain(self, data: TrainingSet) -> float:
@@ -84,11 +87,14 @@ class Plda(Scorer, tag="plda", kw_only=True):
     def _start(
         self, centred: Array, speakers: Array, weights: Array | None = None
     ) -> tuple[PldaTrainer, PldaModel]:
-        statistics = SpeakerStatistics.of(centred, speakers, weights)
+        return self._start_from(SpeakerStatistics.of(centred, speakers, weights))
+
+    def _start_from(self, statistics: SpeakerStatistics) -> tuple[PldaTrainer, PldaModel]:
         rank = statistics.speaker_rank(self.rank, "PLDA")
         within = statistics.within()
         self.within_rank_ = within.rank
-        repeats, dim = len(centred) - len(statistics.counts), centred.shape[1]
+        speakers, dim = statistics.means.shape
+        repeats = statistics.vector_count - speakers
         if repeats < 2 * dim and not self.shrinkage:
             log.warning(
                 "PLDA has %d repeated recordings for %d dimensions, so its scores will be "

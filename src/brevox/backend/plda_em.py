@@ -18,6 +18,7 @@ from brevox.core.arrays import Array
 
 _LEAST_SPEAKER_SHARE = 0.01
 """Of the variance of the speakers' means, at the start: EM never revives a zero column of Φ."""
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,13 @@ class PldaModel:
     @cached_property
     def basis(self) -> SpeakerBasis:
         projection = self.within_inverse @ self.loading
-        precision, rotation = np.linalg.eigh(self.loading.T @ projection)
+        precisions = self.loading.T @ projection
+        diagonal = precisions.diagonal()
+        # The starting model needs no rotation, and nor do later ones if the counts are equal.
+        if abs(precisions - np.diag(diagonal)).max() <= _ROUNDING * diagonal.max():
+            order = np.argsort(diagonal)
+            return SpeakerBasis(self.loading[:, order], projection[:, order], diagonal[order])
+        precision, rotation = np.linalg.eigh(precisions)
         return SpeakerBasis(
             self.loading @ rotation, projection @ rotation, np.maximum(precision, 0)
         )

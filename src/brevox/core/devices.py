@@ -16,7 +16,7 @@ from importlib import import_module
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from brevox.core.arrays import Array
 from brevox.core.errors import BrevoxError, InputError
@@ -110,7 +110,8 @@ def to_numpy(array: DeviceArray) -> Array:
 def frames_of(signal: DeviceArray, length: int, shift: int) -> DeviceArray:
     """A view of overlapping windows, for which the standard has no function."""
     if isinstance(signal, np.ndarray):
-        return sliding_window_view(signal, length)[::shift]
+        count, step = (len(signal) - length) // shift + 1, signal.strides[0]
+        return as_strided(signal, (count, length), (shift * step, step), writeable=False)
     return signal.unfold(0, length, shift)
 
 

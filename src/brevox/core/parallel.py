@@ -88,11 +88,11 @@ class SharedSetting:
                 self._held.close()
 
 
-_one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))
-
-
 @cache
 def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+_one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))

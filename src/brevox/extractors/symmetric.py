@@ -7,7 +7,7 @@ loses every digit at a condition number of 10⁴, which a long, monotonous segme
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from brevox.core.devices import DeviceArray, Size, namespace
 from brevox.core.parallel import blocks
 
 _FACTOR_ROWS = Size(cpu=16, gpu=32)
-_GRAM_ROWS = Size(cpu=64, gpu=128)
+_GRAM_ROWS = Size(cpu=48, gpu=128)
 # Up to this many cells in a stack, one call of the library's solver beats a loop over bands.
 _FEW_CELLS = 100_000
+
+_Pivot: TypeAlias = tuple[slice, DeviceArray]
 
 
 def pack(matrices: DeviceArray) -> DeviceArray:
@@ -51,11 +53,22 @@ def inverse_root(matrices: DeviceArray) -> DeviceArray:
     """The lower triangular W for which WᵀW is the inverse."""
     xp = namespace(matrices)
     factor, root = xp.asarray(matrices, copy=True), xp.zeros_like(matrices)
-    for band, pivot in _factorise(factor):
-        done = slice(band.start)
-        root[:, band, band] = pivot
-        xp.matmul(-pivot, factor[:, done, band].mT @ root[:, done, done], out=root[:, band, done])
+    _invert(factor, _factorise(factor), root)
     return root
+
+
+def _invert(factor: DeviceArray, pivots: list[_Pivot], root: DeviceArray) -> slice:
+    """Fill in U⁻ᵀ for these bands, by halves, which makes the products square. Returns its rows."""
+    if len(pivots) == 1:
+        [(band, pivot)] = pivots
+        root[:, band, band] = pivot
+        return band
+    half = len(pivots) // 2
+    top, bottom = _invert(factor, pivots[:half], root), _invert(factor, pivots[half:], root)
+    carried = factor[:, top, bottom].mT @ root[:, top, top]
+    carried *= -1
+    namespace(root).matmul(root[:, bottom, bottom], carried, out=root[:, bottom, top])
+    return slice(top.start, bottom.stop)
 
 
 def solve(matrices: DeviceArray, right: DeviceArray) -> DeviceArray:
@@ -72,7 +85,7 @@ def solve(matrices: DeviceArray, right: DeviceArray) -> DeviceArray:
     return solution
 
 
-def _factorise(rows: DeviceArray) -> list[tuple[slice, DeviceArray]]:
+def _factorise(rows: DeviceArray) -> list[_Pivot]:
     """Overwrite [A, B] with [U, U⁻ᵀB], where A = UᵀU, to the right of the diagonal blocks.
 
     Returns each band of rows with U⁻ᵀ of its diagonal block.

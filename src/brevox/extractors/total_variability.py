@@ -168,7 +168,7 @@ class TotalVariability(Stage, kw_only=True):
     ) -> Iterator[tuple[slice, DeviceArray, DeviceArray]]:
         """Runs of k rows that fit the cache, with L, (k, rank, rank), and Tᵀf, (k, rank, 1)."""
         batch = batch.on_device()
-        packed, linear = batch.counts @ self._grams, batch.sums @ self._flat
+        packed, linear = _product(batch.counts, self._grams), _product(batch.sums, self._flat)
         for rows in blocks(len(batch), self._stack_size):
             precision = unpack(packed[rows], self.rank)
             precision.reshape(-1, self.rank**2)[:, :: self.rank + 1] += 1
@@ -194,3 +194,8 @@ class TotalVariability(Stage, kw_only=True):
 
         list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
         return grams
+
+
+def _product(rows: DeviceArray, matrix: DeviceArray) -> DeviceArray:
+    """BLAS copies `matrix` for a matrix product, which the two clips of a trial do not repay."""
+    return (rows[:, None] @ matrix)[:, 0] if len(rows) == 2 else rows @ matrix

@@ -11,6 +11,7 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.stage import UNFITTED, Count, Stage
 from brevox.features import Speech
+from brevox.features.running import Measures
 
 # Log odds against speech. Real music is less clear-cut than the synthetic kind, so the weight
 # starts to fall well before even odds.
@@ -50,7 +51,7 @@ class SpeechCheck(Stage, kw_only=True):
         )
         return self
 
-    def transform(self, speeches: Sequence[Speech], qualities: Qualities) -> Array:
+    def transform(self, speeches: Sequence[Speech | Measures], qualities: Qualities) -> Array:
         """(n,) weights for LLRs: 1 for speech, falling to 0 for other sounds."""
         self.check_fitted()
         textures = np.array([speech.texture() for speech in speeches])

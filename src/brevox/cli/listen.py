@@ -1,0 +1,155 @@
+"""`brevox listen`: decide while the audio is still arriving."""
+
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from brevox.audio import Source
+from brevox.cli.options import channel_option, features_option, model_option, store_option
+from brevox.core.embeddings import Embeddings
+from brevox.model import load
+from brevox.model.policy import Policy
+from brevox.model.wording import VERDICTS, describe_evidence
+from brevox.streaming import RawPcm, Stream, Update, read_chunks
+from brevox.streaming.arrival import ENCODINGS
+from brevox.streaming.stream import MAX_PAUSE_SECONDS, MAX_SECONDS
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
+@click.option("--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL.")
+@store_option
+@model_option
+@features_option
+@click.option(
+    "--prior",
+    default=Policy.prior,
+    show_default=True,
+    metavar="P",
+    help="The chance of the same speaker, before hearing the audio.",
+)
+@click.option(
+    "--max-error",
+    default=Policy.max_error,
+    show_default=True,
+    metavar="RATE",
+    help="Decide only if the chance of being wrong is under this, allowing for repeated looks.",
+)
+@click.option(
+    "--max-seconds",
+    type=float,
+    metavar="S",
+    help=f"End after this much audio; by default {MAX_SECONDS:g}.",
+)
+@click.option(
+    "--max-pause",
+    type=float,
+    metavar="S",
+    help=f"End after this long without speech; by default {MAX_PAUSE_SECONDS:g}.",
+)
+@click.option("--to-end", is_flag=True, help="Hear all of TEST, and decide as verify does.")
+@click.option("--rate", type=int, metavar="HZ", help="TEST is raw samples at this rate.")
+@click.option(
+    "--encoding",
+    type=click.Choice(ENCODINGS),
+    default=RawPcm.encoding,
+    show_default=True,
+    help="Of raw samples.",
+)
+@click.option(
+    "--channels", default=RawPcm.channels, show_default=True, metavar="N", help="Of raw samples."
+)
+@channel_option
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as one JSON object.")
+@click.option("--updates", is_flag=True, help="Print a line of JSON for every look.")
+def command(
+    audio: tuple[str, ...],
+    speaker: str | None,
+    store: Path | None,
+    model: str,
+    features: str | None,
+    prior: float,
+    max_error: float,
+    max_seconds: float | None,
+    max_pause: float | None,
+    to_end: bool,
+    rate: int | None,
+    encoding: str,
+    channels: int,
+    channel: int | None,
+    as_json: bool,
+    updates: bool,
+) -> None:
+    """Listen to TEST until it is clear whether ENROL's speaker, or --speaker, is talking.
+
+    TEST is a file, or - for standard input. The exit status is 0 for every decision; scripts
+    should read `decision` from --json.
+    """
+    if speaker is not None and not audio:
+        audio = ("-",)
+    _check_usage(audio, speaker, rate)
+    raw = None if rate is None else RawPcm(rate, encoding, channels)
+    enrol: Embeddings | list[Source]
+    if speaker is None:
+        loaded, enrol = load(model, features=features), list(audio[:-1])
+    else:
+        from brevox.store import open_store
+
+        expected = load(model, features=features) if _was_typed("model") else None
+        with open_store(store, model=expected, must_exist=True) as speakers:
+            loaded, known = speakers.prepared(speaker)
+        enrol = known.embeddings
+    stream = Stream(
+        loaded,
+        enrol,
+        rate=loaded.recipe.framing.sample_rate,
+        prior=prior,
+        max_error=max_error,
+        max_seconds=max_seconds,
+        max_pause_seconds=max_pause,
+        stop_early=not to_end,
+    )
+    source = click.get_binary_stream("stdin") if audio[-1] == "-" else audio[-1]
+    for update in stream.follow(read_chunks(loaded, source, channel=channel, raw=raw)):
+        if updates or (as_json and update.done):
+            click.echo(json.dumps(update.as_dict(), allow_nan=False))
+        elif update.done:
+            click.echo("\n".join(_lines(update)))
+            for warning in update.warnings:
+                log.warning("Warning: %s", warning)
+        elif not as_json:
+            log.info("%5.1f s of speech: LLR %5.2f", update.speech_seconds, update.llr)
+
+
+def _check_usage(audio: tuple[str, ...], speaker: str | None, rate: int | None) -> None:
+    if speaker is not None and len(audio) != 1:
+        raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
+    if speaker is None and len(audio) < 2:
+        raise click.UsageError("give ENROL and TEST, or --speaker NAME; - is standard input")
+    if speaker is None and _was_typed("store"):
+        raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
+    if rate is None and (_was_typed("encoding") or _was_typed("channels")):
+        raise click.UsageError("--encoding and --channels describe raw samples; add --rate HZ")
+    if audio[-1] == "-" and click.get_binary_stream("stdin").isatty():
+        raise click.UsageError("standard input is a terminal; pipe audio in, or name a file")
+
+
+def _was_typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def _lines(update: Update) -> Iterator[str]:
+    yield f"{VERDICTS[update.decision]}. {update.reason}"
+    if update.llr is not None:
+        yield f"LLR:        {update.llr:z.2f}. {describe_evidence(update.llr)}"
+    yield f"Speech:     {update.speech_seconds:.1f} s in {update.audio_seconds:.1f} s of audio"
+    yield (
+        f"Thresholds: same above LLR {update.same_above:z.2f}, "
+        f"different below {update.different_below:z.2f}"
+    )

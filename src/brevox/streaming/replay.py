@@ -1,0 +1,29 @@
+"""Whether a stream may be the start of an enrolment's own audio.
+
+`verify` warns of this by a cosine that no two sessions reach. The first seconds of a replay fall
+short of that cosine, yet their LLR is high enough to stop on. So a match waits while its cosine
+is one that a replay would have by now: until the warning is due, or the cosine falls behind.
+"""
+
+import numpy as np
+
+from brevox.backend.transforms import unit_length
+from brevox.core.arrays import Array
+from brevox.core.embeddings import Embeddings
+from brevox.model.support import Support
+
+# Just under the replays of training speakers: the cosine rises as this power of the speech, and
+# is due the warning by half of the enrolment, or within this range of seconds.
+_POWER = 0.3
+_WARNED_BY_SECONDS = 6.5, 15.0
+_LEAST_TELLING_SECONDS = 1.0
+
+
+def may_be_replay(support: Support, enrol: Embeddings, test: Embeddings) -> Array:
+    """(enrolments, tests) flags for pairs that are neither cleared nor due the warning."""
+    centre, seconds = support.familiarity.mean_, test.qualities.seconds
+    cosines = unit_length(enrol.vectors - centre) @ unit_length(test.vectors - centre).T
+    progress = seconds / np.clip(enrol.qualities.seconds / 2, *_WARNED_BY_SECONDS)[:, None]
+    suspect = cosines > support.same_audio_cosine * progress**_POWER
+    suspect |= seconds < _LEAST_TELLING_SECONDS
+    return np.asarray(suspect & (cosines <= support.same_audio_cosine))

@@ -56,6 +56,8 @@ def test_plain_output_is_a_few_lines_with_warnings_apart():
         (["--max-error", 5], "at most 0.5"),
         (["--max-false-accept", 1e-9], "the lowest it supports is"),
         (["--sex", "f"], "add --report"),
+        (["--store", "speakers.db"], "goes with --speaker"),
+        (["--speaker", "ann"], "takes one recording"),
     ],
 )
 def test_refusals_name_the_cause(words, cause):
@@ -63,6 +65,14 @@ def test_refusals_name_the_cause(words, cause):
     assert result.exit_code != 0
     assert result.stdout == ""
     assert cause in result.stderr
+
+
+def test_one_recording_alone_is_told_what_is_missing():
+    assert "give ENROL and TEST, or --speaker NAME and TEST" in run(ENROL).stderr
+
+
+def test_enrolments_of_two_people_get_a_warning():
+    assert "more than one person" in " ".join(answer(ENROL, OTHER, SAME)["warnings"])
 
 
 def test_the_report_holds_the_hashes_and_leaves_json_clean(tmp_path):

@@ -79,5 +79,5 @@ def _lines(result: Identification) -> Iterator[str]:
     for one in result.candidates:
         yield f"{describe_chance(one.probability):>11} {one.llr:z6.2f}  {one.name}"
     if others := result.gallery_size - len(result.candidates):
-        yield f"{describe_chance(result.others_probability):>11} {'':6}  ({others:,} others)"
+        yield f"{describe_chance(result.others_probability):>11} {'':6}  ({others:,} more enrolled)"
     yield f"{describe_chance(result.nobody_probability):>11} {'':6}  (nobody enrolled)"

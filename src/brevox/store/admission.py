@@ -60,8 +60,8 @@ def admit(scoring: Scoring, proposals: Sequence[Proposal], *, force: bool) -> li
 def _admit_batch(scoring: Scoring, proposals: Sequence[Proposal], force: bool) -> list[Content]:
     model = scoring.model
     offered = [[*proposal.earlier, *proposal.recordings] for proposal in proposals]
+    voices = scoring.unpack(offered)
     if not force:
-        voices = Voices.unpack(offered)
         parties = model.prepare(voices.embeddings)
         for proposal, rows in zip(proposals, voices.members, strict=True):
             _check(model, proposal, parties, rows)

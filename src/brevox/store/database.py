@@ -54,7 +54,8 @@ def writing(path: Path) -> Iterator[Tables]:
             for statement in SCHEMA:
                 connection.execute(statement)
         yield Tables(connection)
-        connection.execute("COMMIT")
+        # Tables without even a model in them would not be a store.
+        connection.execute("COMMIT" if connection.total_changes else "ROLLBACK")
 
 
 @contextmanager

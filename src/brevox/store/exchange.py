@@ -59,6 +59,8 @@ class Offer:
         embeddings = read_embeddings(path)
         if embeddings.speakers is None or not all(embeddings.speakers):
             raise InputError(f"{path} does not name the speaker of every embedding; add them")
+        if abs(embeddings.vectors).max() > np.finfo(np.float32).max:
+            raise InputError(f"{path} holds numbers too large for embeddings; check its source")
         proposals: dict[str, Proposal] = {}
         rows = zip(
             embeddings.speakers.tolist(), embeddings.ids.tolist(), pack(embeddings), strict=True

@@ -37,7 +37,7 @@ class Panel:
 
     @cached_property
     def parties(self) -> Parties:
-        return self.model.prepare(self.voices.embeddings, self.voices.members)
+        return self.voices.prepare(self.model)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.stage import UNFITTED
 from brevox.formats import model_file
 from brevox.formats.model_file import Stored
+from brevox.model import Model
+from brevox.model.parties import Parties
 from brevox.store.errors import StoreError
 
 _QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness")
@@ -53,6 +55,10 @@ class Voices:
         ends = np.cumsum([len(recordings) for recordings in speakers])
         joined = unpack([recording for recordings in speakers for recording in recordings])
         return cls(joined, np.split(np.arange(ends[-1]), ends[:-1]))
+
+    def prepare(self, model: Model) -> Parties:
+        needs_pooling = len(self.members) < len(self.embeddings)
+        return model.prepare(self.embeddings, self.members if needs_pooling else None)
 
 
 def unpack_stage(content: bytes, kind: type[Stored], where: object) -> Stored:

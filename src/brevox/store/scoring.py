@@ -1,5 +1,6 @@
 """The store's model, with all that has been prepared for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,7 @@ from brevox.core.parallel import blocks
 from brevox.extractors.probe import same_extractor
 from brevox.formats import model_file
 from brevox.model import Model
+from brevox.model.neighbours import trained_conditions
 from brevox.store.gallery import MOST_SCORED_WHOLE, Gallery
 from brevox.store.recent import RecentSpeakers
 from brevox.store.records import Voices, unpack_stage
@@ -56,18 +58,24 @@ class Scoring:
         sketches: dict[int, bytes] = {}
         ids = [entry.id for entry in tables.entries()]
         for part in blocks(len(ids), BATCH_SPEAKERS):
-            voices = Voices.unpack([tables.recordings(speaker) for speaker in ids[part]])
+            voices = self.unpack([tables.recordings(speaker) for speaker in ids[part]])
             sketches.update(zip(ids[part], self.sketches(voices), strict=True))
         tables.set_sketches(sketches, self.screen.layout.itemsize if self.screen else 0)
         basis = model_file.to_bytes(self.basis) if self.basis else b""
         return replace(self, token=tables.set_model(model_file.to_bytes(self.model), basis))
 
     def sketches(self, voices: Voices) -> list[bytes]:
-        """Also refuses embeddings that lack a quality that the model needs."""
-        if self.screen:
-            return self.screen.sketch(voices)
-        self.model.prepare(voices.embeddings[:1])
-        return [b""] * len(voices.members)
+        return self.screen.sketch(voices) if self.screen else [b""] * len(voices.members)
+
+    def unpack(self, speakers: Sequence[Sequence[bytes]]) -> Voices:
+        """Refuses recordings that lack a quality that the model needs."""
+        voices, conditions = (
+            Voices.unpack(speakers),
+            trained_conditions(self.model.require_support()),
+        )
+        conditions.narrowness(voices.embeddings.qualities)
+        conditions.noisiness(voices.embeddings.qualities)
+        return voices
 
 
 def embed_alike(one: Model, other: Model) -> bool:

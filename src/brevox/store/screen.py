@@ -87,7 +87,7 @@ class Screen:
         )
 
     def sketch(self, voices: Voices) -> list[bytes]:
-        speakers = self._model.prepare(voices.embeddings, voices.members)
+        speakers = voices.prepare(self._model)
         sketches = np.empty(len(voices.members), self.layout)
         terms, sketches["mean"], sketches["deviation"] = self._probed(speakers)
         terms /= abs(self.basis.strengths)
@@ -110,7 +110,7 @@ class Screen:
 
     def close_llrs(self, sketches: Array, voices: Voices, query: Query) -> Array:
         """From the embeddings too, and as exact as the sketches' single precision."""
-        speakers = self._model.prepare(voices.embeddings, voices.members)
+        speakers = voices.prepare(self._model)
         scores = speakers.side.pairs(query.party.side[np.zeros(len(sketches), int)])
         return self._llrs(scores, sketches, query)
 

@@ -13,6 +13,11 @@ from brevox.core.progress import tracker
 
 COMMANDS = (
     "verify",
+    "enrol",
+    "identify",
+    "speakers",
+    "listen",
+    "serve",
     "train",
     "embed",
     "score",

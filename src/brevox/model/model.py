@@ -19,7 +19,7 @@ from brevox.core.parallel import blocks, parallel_map
 from brevox.core.segment import Segment
 from brevox.core.stage import Stage
 from brevox.formats import model_file
-from brevox.model.comparison import Comparison
+from brevox.model.comparison import Comparison, compare, prepare_speaker
 from brevox.model.embedding import Embedded, embed_segments, embed_sources
 from brevox.model.parties import Parties, prepare_parties
 from brevox.model.similarity import Similarity, similarity
@@ -110,23 +110,7 @@ class Model(Stage, kw_only=True):
 
     def compare(self, enrol: Embeddings, test: Embeddings) -> Comparison:
         """One test embedding against the pooled embeddings of one speaker."""
-        support = self.require_support()
-        if len(enrol) == 0 or len(test) != 1:
-            raise InputError("a comparison takes at least one enrolment, and one test")
-        known, questioned = self.prepare(enrol, [np.arange(len(enrol))]), self.prepare(test)
-        score = known.side.pairs(questioned.side)
-        llr = self.recipe.calibrator.transform(score, known.qualities, questioned.qualities)
-        repeats = support.is_same_audio(enrol.vectors, test.vectors)
-        return Comparison(
-            llr=support.temper(llr, known.familiarity * questioned.familiarity).item(),
-            unbounded_llr=llr.item(),
-            enrol=known.qualities,
-            test=questioned.qualities,
-            enrol_familiarity=known.familiarity.item(),
-            test_familiarity=questioned.familiarity.item(),
-            repeated_enrolments=len(enrol) - known.recordings.item(),
-            test_is_enrolled=bool(repeats.any()),
-        )
+        return compare(self, prepare_speaker(self, enrol), test)
 
     def verify(
         self,

@@ -43,7 +43,7 @@ def prepare_parties(
     if not kept or not all(rows.size for rows in kept):
         raise InputError("every enrolment needs at least one recording")
     if support:
-        kept = [rows[_distinct(embeddings[rows], support)] for rows in kept]
+        kept = [rows[distinct_rows(embeddings[rows], support)] for rows in kept]
     sizes, rows = np.array([len(rows) for rows in kept]), np.concatenate(kept)
     groups, pooled = np.repeat(np.arange(len(kept)), sizes), embeddings[rows]
     return Parties(
@@ -54,7 +54,7 @@ def prepare_parties(
     )
 
 
-def _distinct(embeddings: Embeddings, support: Support) -> Array:
+def distinct_rows(embeddings: Embeddings, support: Support) -> Array:
     """Of each set of rows that hold the same audio, the one with most speech.
 
     Pooling takes recordings as independent, so a repeat would count its evidence twice.

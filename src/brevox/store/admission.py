@@ -13,7 +13,7 @@ from brevox.core.progress import track
 from brevox.model import Model
 from brevox.model.agreement import find_disagreement
 from brevox.model.cautions import is_familiar
-from brevox.model.parties import Parties, _distinct
+from brevox.model.parties import Parties, distinct_rows
 from brevox.store.errors import ContradictingRecording
 from brevox.store.records import Voices, unpack
 from brevox.store.scoring import BATCH_SPEAKERS, Scoring
@@ -91,5 +91,5 @@ def _check(model: Model, proposal: Proposal, recordings: Parties, rows: Array) -
 def _without_repeats(model: Model, recordings: list[bytes]) -> list[bytes]:
     if len(recordings) == 1:
         return recordings
-    rows = _distinct(unpack(recordings), model.require_support())
+    rows = distinct_rows(unpack(recordings), model.require_support())
     return [recordings[row] for row in np.sort(rows)]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -115,7 +116,7 @@ def command(
         max_pause_seconds=max_pause,
         stop_early=not to_end,
     )
-    source = click.get_binary_stream("stdin") if audio[-1] == "-" else audio[-1]
+    source = sys.stdin.buffer if audio[-1] == "-" else audio[-1]
     for update in stream.follow(read_chunks(loaded, source, channel=channel, raw=raw)):
         if updates or (as_json and update.done):
             click.echo(json.dumps(update.as_dict(), allow_nan=False))
@@ -136,7 +137,7 @@ def _check_usage(audio: tuple[str, ...], speaker: str | None, rate: int | None) 
         raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
     if rate is None and (_was_typed("encoding") or _was_typed("channels")):
         raise click.UsageError("--encoding and --channels describe raw samples; add --rate HZ")
-    if audio[-1] == "-" and click.get_binary_stream("stdin").isatty():
+    if audio[-1] == "-" and sys.stdin.isatty():
         raise click.UsageError("standard input is a terminal; pipe audio in, or name a file")
 
 

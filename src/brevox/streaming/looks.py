@@ -21,6 +21,8 @@ from brevox.streaming.embedders import embedder_for
 
 TICK_FRAMES = 10
 FIRST_LOOK_FRAMES = 50
+# Noise passes for a stray frame of speech now and then, which must not end a pause.
+_WORD_FRAMES = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Looks:
             tick, self._waiting = self._waiting[:size], self._waiting[size:]
             self._hear(tick)
             speech = self._embedder.speech_frames
-            if speech > self._most_speech:
+            if speech >= self._most_speech + _WORD_FRAMES:
                 self._most_speech, self._last_spoke = speech, self._samples
             if self._samples / rate >= self._max_seconds:
                 yield self._look(f"The limit of {self._max_seconds:g} s was reached")

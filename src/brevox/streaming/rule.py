@@ -25,8 +25,9 @@ from brevox.streaming.update import State
 
 _LOOKS_SHARE = 0.5
 _FUTILE_CHANCE = 0.01
-# c. On the training speakers, the least at which futility was wrong under 1 % of the time.
-_GAIN_RATE = 1.0
+# c. At 1, futility was wrong under 1 % of the time on the training speakers. The model has seen
+# those, so the forecast is more patient.
+_GAIN_RATE = 1.5
 _FORECAST_SECONDS = 30.0
 # A cough or a single vowel is unfamiliar too, so there must be plenty before giving up.
 _UNFAMILIAR_SECONDS = 5.0

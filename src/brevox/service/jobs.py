@@ -1,10 +1,13 @@
 """All that a worker process does: each method is one call on the library."""
 
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from brevox.audio import Source
+from brevox.core.errors import TooLittleSpeech
+from brevox.extractors.probe import probe_signal
 from brevox.model.policy import Policy
 from brevox.service.recordings import Upload, open_uploads
 from brevox.service.settings import Limits
@@ -13,11 +16,19 @@ from brevox.streaming import Stream
 
 Answer: TypeAlias = dict[str, Any]
 
+_PROBE_RATE = 16000
+
 
 class Jobs:
     def __init__(self, store: SpeakerStore, limits: Limits) -> None:
         self.store, self._limits = store, limits
         self._streams: dict[int, tuple[str, Stream]] = {}
+
+    def warm_up(self) -> None:
+        """A model prepares much on first use, which the first caller should not wait for."""
+        probe = probe_signal(_PROBE_RATE), _PROBE_RATE
+        with suppress(TooLittleSpeech):
+            self.store.model.verify(probe, probe)
 
     def describe(self) -> Answer:
         return {"model": self.store.model.name, "speakers": self.store.count()}

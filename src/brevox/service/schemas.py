@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from brevox.audio.decode import MAX_RATE, MIN_RATE
 from brevox.model.verification import Policy, Verification
 from brevox.service.refusals import STATUSES, Cause
 from brevox.service.settings import Limits
@@ -82,11 +83,12 @@ class Opening(_Request):
     """The first message of a stream."""
 
     speaker: Name
-    rate: int
+    rate: Annotated[int, Field(ge=MIN_RATE, le=MAX_RATE)]
     encoding: Literal["s16le", "f32le"] = "s16le"
     prior: Fraction = Policy.prior
     max_error: MaxError = Policy.max_error
     max_seconds: Annotated[float, Field(gt=0)] | None = None
+    stop_early: bool = True
 
 
 class Finish(_Request):

@@ -1,12 +1,13 @@
 """Listening on a socket until a signal comes."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 
 from brevox.core.errors import InputError
 
@@ -60,18 +61,20 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     if not (settings.tls_certificate or is_loopback(settings.host)):
         log.warning("Warning: without --tls-cert or a TLS proxy, the token and audio travel bare.")
 
+    server = uvicorn.Server(config)
+
     async def run(listener: socket.socket) -> None:
         async with state.pool.running():
+            gc.freeze()
             announce(_address(settings, listener.getsockname()[1]))
-            await uvicorn.Server(config).serve([listener])
+            await server.serve([listener])
 
-    # Uvicorn raises its signal again once it has stopped; the workers must still be waited for.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with (
-        _bind(settings) as listener,
-        suppress(KeyboardInterrupt),
-        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
-    ):
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(settings))
+        # Uvicorn raises its signal again once it has stopped, which must not cut the rest short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, server.handle_exit))
+        runner = stack.enter_context(asyncio.Runner(loop_factory=config.get_loop_factory()))
         runner.run(run(listener))
 
 

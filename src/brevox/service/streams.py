@@ -17,6 +17,7 @@ from brevox.service.refusals import Refusal
 from brevox.service.schemas import Finish, Opening, explain
 from brevox.service.state import State, state_of
 from brevox.store.names import checked_name
+from brevox.streaming.stream import MAX_SECONDS
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
@@ -24,7 +25,6 @@ PROTOCOL = "brevox"
 MAX_MESSAGE_BYTES = 1 << 22
 
 _DTYPES = {"s16le": "<i2", "f32le": "<f4"}
-_USUAL_MAX_SECONDS = 60.0
 # Tiny messages are joined, so that they do not each cost a worker's turn.
 _LEAST_CHUNK_SECONDS = 0.1
 _SLOWEST_PACE = 0.5
@@ -134,13 +134,14 @@ async def _chunks(client: _Client, opening: Opening) -> AsyncGenerator[tuple[byt
 
 
 def _settings(opening: Opening, most_seconds: float) -> dict[str, Any]:
-    seconds = opening.max_seconds or min(_USUAL_MAX_SECONDS, most_seconds)
+    usual = min(MAX_SECONDS, most_seconds) if opening.stop_early else most_seconds
+    seconds = opening.max_seconds or usual
     if seconds > most_seconds:
         raise Refusal(
             "audio_too_long",
             f"a stream may last {most_seconds:g} s; lower max_seconds, or raise --max-seconds",
         )
-    return opening.model_dump(include={"rate", "prior", "max_error"}) | {"max_seconds": seconds}
+    return opening.model_dump(exclude={"speaker", "encoding"}) | {"max_seconds": seconds}
 
 
 def _parse(kind: type[Parsed], message: bytes | str, what: str) -> Parsed:

@@ -1,5 +1,6 @@
 """A worker process: jobs arrive on standard input, and it ends when that closes."""
 
+import gc
 import logging
 import os
 import pickle
@@ -76,10 +77,12 @@ def _replies(messages: Iterator[Any]) -> Iterator[object]:
     path, model, limits = settings
     try:
         jobs = Jobs(open_store(path, model=model), limits)
-        jobs.describe()
+        jobs.warm_up()
     except (BrevoxError, OSError) as error:
         yield Refusal("store_failed", str(error))
         return
+    # A full collection would otherwise walk every imported object, in the middle of a request.
+    gc.freeze()
     yield None
     for job, args, kwargs in messages:
         try:

@@ -19,8 +19,9 @@ function decades(low, high, gap) {
 }
 
 function ratio(llr) {
-  const compact = Math.exp(Math.abs(llr)).toLocaleString("en", { notation: "compact" });
-  return llr ? `${compact}×` : "even";
+  const notation = Math.abs(llr) > 7 ? "compact" : "standard";
+  const size = Math.exp(Math.abs(llr)).toLocaleString("en", { notation, maximumFractionDigits: 0 });
+  return llr ? `${size}×` : "even";
 }
 
 /** Draws in pixels and again on resizing, so that text keeps its size on a phone. */
@@ -55,7 +56,7 @@ export function balance(node) {
         label(x(tick), 91, ratio(tick), "middle"),
       ]),
       label(0, 116, "Different", "start", "name different"),
-      label(width / 2, 116, "Not enough to say", "middle", "name"),
+      label(width / 2, 116, "Unsure", "middle", "name"),
       label(width, 116, "Same", "end", "name same"),
       line(x(llr), 32, x(llr), 59, "needle"),
       svg("circle", { cx: x(llr), cy: 59, r: 9, class: "point" }),
@@ -77,7 +78,7 @@ export function curve(node) {
     const top = Math.max(same + 2.6, ...llrs.map((llr) => llr + 1.2));
     const bottom = Math.min(different - 2.6, ...llrs.map((llr) => llr - 1.2));
     const end = Math.max(6, 1.15 * (updates.at(-1)?.audio_seconds ?? 0));
-    const [left, floor] = [46, height - 28];
+    const [left, floor] = [52, height - 28];
     const x = scale(0, end, left, width);
     const y = scale(bottom, top, floor, 0);
     const clamped = (llr) => y(Math.min(Math.max(llr, bottom), top));

@@ -47,7 +47,7 @@ export class Clip {
       this.stop();
       this.set(file);
     };
-    find(".choose", root).onclick = find(".well", root).onclick = () => input.click();
+    find(".choose", root).onclick = find(".empty", root).onclick = () => input.click();
     input.onchange = () => {
       accept(input.files);
       input.value = "";
@@ -68,8 +68,8 @@ export class Clip {
     const { player } = this;
     const play = find(".play", this.root);
     play.onclick = () => (player.paused ? reporting(this.root, () => player.play()) : player.pause());
-    player.onplay = () => (play.textContent = "Pause");
-    player.onpause = player.onemptied = () => (play.textContent = "Play");
+    player.onplay = () => (play.ariaLabel = "Pause");
+    player.onpause = player.onemptied = () => (play.ariaLabel = "Play");
     player.oncanplay = () => (play.hidden = !this.file);
   }
 
@@ -114,7 +114,7 @@ export class Clip {
     root.classList.toggle("filled", Boolean(file));
     find("bdi", root).textContent = file?.name ?? "";
     find(".caption span", root).textContent = find(".problem", root).textContent = "";
-    find(".empty", root).textContent = file ? "" : "Drop an audio file here";
+    find(".empty", root).textContent = file ? "" : "Record, or drop a file here";
     find(".play", root).hidden = true;
     this.waveform.show([]);
     player.pause();

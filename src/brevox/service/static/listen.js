@@ -36,12 +36,13 @@ export function setUpListen() {
 
   function show(speaker, updates) {
     const update = updates.at(-1);
-    const heard = update.done ? ` It took ${seconds(update.speech_seconds)} of speech.` : "";
-    const text = update.llr === null ? sentence(update.reason) : evidence(update.llr) + heard;
+    const text = update.llr === null ? sentence(update.reason) : evidence(update.llr);
     if (update.done) say(update.decision, HEADLINES[update.decision](html("bdi", {}, speaker)), text);
     else find(".evidence", panel).textContent = text;
-    const why = update.decision === "inconclusive" && update.llr !== null && update.reason;
-    if (update.done) showNotes(panel, [why, ...update.warnings]);
+    if (update.done && update.llr !== null) {
+      const took = `Decided on ${seconds(update.speech_seconds)} of speech.`;
+      showNotes(panel, [update.decision === "inconclusive" ? update.reason : took, ...update.warnings]);
+    }
     showCurve(updates, margin());
   }
 

@@ -14,10 +14,10 @@ export const signed = (llr) => `${llr < 0 ? "−" : "+"}${Math.abs(llr).toFixed(
 
 export function evidence(llr) {
   if (Math.exp(Math.abs(llr)) < LEAST_RATIO) {
-    return "What it heard is about as likely from one person as from two.";
+    return "The audio is about as likely from one person as from two.";
   }
   const [likelier, other] = llr > 0 ? ["one person", "two"] : ["two people", "one"];
-  return `What it heard is about ${times(llr)} times likelier from ${likelier} than from ${other}.`;
+  return `The audio is about ${times(llr)} times likelier from ${likelier} than from ${other}.`;
 }
 
 /** A near certainty never reads as 0 or 100. */

@@ -1,4 +1,4 @@
-"""Whole commands, timed from outside: a cold `verify`, and `score` with and without durations.
+"""Whole commands, timed from outside: `score` with and without durations.
 
     python benchmarks/commands.py TRAIN.npz --work DIR
 
@@ -7,40 +7,28 @@ copies of those embeddings, each with a duration of its own.
 """
 
 import argparse
+import os
 import subprocess
 import sys
-import time
-import wave
 from pathlib import Path
 
 import numpy as np
+from kaldi_tools import timed
 
 import brevox
-from brevox import audio
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.formats.embeddings import read_embeddings, write_embeddings
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
-RATE = 16000
 SEGMENTS, ENROLMENTS, TRIALS = 20_000, 1000, 2_000_000
 
 
-def median_seconds(arguments, runs):
-    def once():
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "brevox", "-q", *arguments]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start
-
-    return np.median([once() for _ in range(runs)])
-
-
-def five_seconds(name, work):
-    samples = np.resize(audio.read(EXAMPLES / f"{name}.flac", RATE), 5 * RATE)
-    with wave.open(str(work / f"{name}.wav"), "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes((samples * 32767).astype("<i2").tobytes())
-    return work / f"{name}.wav"
+def run_brevox(arguments, runs=1, cores=None):
+    """The median seconds of a command in a new process, and what it printed."""
+    libraries = ["BREVOX_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"]
+    environment = {name: value for name, value in os.environ.items() if name not in libraries}
+    environment |= dict.fromkeys(libraries, str(cores)) if cores else {}
+    command = [sys.executable, "-m", "brevox", "-q", *arguments]
+    return timed(lambda: subprocess.check_output(command, env=environment, text=True), runs)
 
 
 def trial_lists(work, rng):
@@ -58,8 +46,6 @@ def main():
     options = parser.parse_args()
     work, rng = options.work, np.random.default_rng(0)
     work.mkdir(parents=True, exist_ok=True)
-    clips = [five_seconds(name, work) for name in ("enrol", "same")]
-    print(f"Cold verify of two 5 s clips: {median_seconds(['verify', *clips], 15):.2f} s")
 
     known = read_embeddings(options.train)
     for recipe in ("default", "plda"):
@@ -73,7 +59,7 @@ def main():
     )
     for name, trials in trial_lists(work, rng):
         score = ["score", work / "data.npz", "--trials", trials, "-o", work / "scores", "--model"]
-        joint, plain = (median_seconds([*score, work / model], 3) for model in ("default", "plda"))
+        joint, plain = (run_brevox([*score, work / model], 3)[0] for model in ("default", "plda"))
         print(
             f"{TRIALS:,} {name} trials: joint {joint:.2f} s, plain PLDA {plain:.2f} s, "
             f"ratio {joint / plain:.2f}"

@@ -1,15 +1,19 @@
-"""Running and timing Kaldi's programs."""
+"""Running and timing Kaldi's programs, and the result of a race."""
 
 import os
 import shutil
+import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import click
+import numpy as np
+
+from brevox.core.arrays import Array
 
 Result = TypeVar("Result")
 
@@ -23,10 +27,35 @@ class Timing(NamedTuple):
         return self.whole - self.overhead
 
 
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
+class Check(NamedTuple):
+    """Whether the two sides' answers agree."""
+
+    text: str
+    passed: bool
+
+
+class Race(NamedTuple):
+    work: str
+    peer: str
+    theirs: Timing | None
+    ours: float
+    target: float
+    """The least speed-up; without a peer, the most seconds."""
+    check: Check
+
+
+def timed(work: Callable[[], Result], runs: int = 1) -> tuple[float, Result]:
+    """The median seconds, and the last result."""
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def difference(found: Array, exact: Array) -> float:
+    return float(np.linalg.norm(found - exact) / np.linalg.norm(exact))
 
 
 class Kaldi:
@@ -60,6 +89,12 @@ class Kaldi:
         """`command` once a core, with JOB standing for each job's name."""
         with ThreadPoolExecutor(self.cores) as pool:
             list(pool.map(self.run, [command.replace("JOB", job) for job in self.jobs(data)]))
+
+    def share_out(self, suffix: str, lines: Sequence[str]) -> None:
+        """Deal sorted lines to the jobs. Kaldi refuses an empty list, so none gets one."""
+        for job, name in enumerate(self.jobs("full")):
+            share = lines[job :: self.cores] or lines[:1]
+            (self.folder / f"{name}.{suffix}").write_text("".join(f"{line}\n" for line in share))
 
     def add_up(self, data: str, program: str, suffix: str, *, output_first: bool) -> str:
         """The name of a file with the sum of the jobs' accumulators."""

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import norm
 
-from brevox.core.errors import NotFitted
+from brevox.core.errors import InputError, NotFitted
 from brevox.extractors.observation import Observation
 from brevox.extractors.ubm import Ubm
 
@@ -62,6 +62,12 @@ def test_a_constant_feature_stays_finite(rng, fitted):
     observed[:, 1] = 0
     observation = Observation().fit(fitted[0], aligned, observed)
     assert np.isfinite(observation.transform(fitted[0], [aligned], [observed]).sums).all()
+
+
+def test_features_of_other_frames_are_refused(rng, fitted):
+    aligned, observed = draw(rng, 50)
+    with pytest.raises(InputError, match="same frames"):
+        fitted[1].transform(fitted[0], [aligned], [observed[1:]])
 
 
 def test_needs_fitting(fitted):

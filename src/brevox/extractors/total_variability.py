@@ -131,7 +131,7 @@ class TotalVariability(Stage, kw_only=True):
             solved = solve(weighted, device.put(cross[part], "float64").mT).mT @ root
             loadings[part] = to_numpy(device.put(solved, "float32"))
 
-        list(device.map(update, blocks(len(cross), self._stack_size)))
+        list(device.map(update, blocks(len(cross), max(1, self._stack_size // 2))))
         return msgspec.structs.replace(self, loadings_=loadings)
 
     def _check(self, statistics: BaumWelch) -> None:

@@ -147,7 +147,8 @@ class Ubm(Stage, kw_only=True):
         sums = device.empty((len(checked), *means.shape))
 
         def stack(arrays: Sequence[Array], run: list[tuple[int, slice]]) -> DeviceArray:
-            return device.put(np.concatenate([arrays[row][piece] for row, piece in run]), "float32")
+            pieces = [arrays[row][piece] for row, piece in run]
+            return device.put(np.concatenate(pieces) if pieces[1:] else pieces[0], "float32")
 
         def fill(part: slice) -> None:
             for run in _runs(checked, part, self._block_frames):
@@ -164,9 +165,11 @@ class Ubm(Stage, kw_only=True):
                         sums[row] += joint[at].T @ shares[at]
                     else:
                         device.xp.matmul(joint[at].T, shares[at], out=sums[row])
-            sums[part] -= counts[part, :, None] * means
-            if scales is not None:
-                sums[part] *= scales
+                # Those that have ended are finished now, while they are in the cache.
+                ended = slice(run[0][0], row + (piece.stop == len(checked[row])))
+                sums[ended] -= counts[ended, :, None] * means
+                if scales is not None:
+                    sums[ended] *= scales
 
         list(device.map(fill, blocks(len(checked), _TASK_SEGMENTS.now)))
         return counts, sums
@@ -203,7 +206,10 @@ class Ubm(Stage, kw_only=True):
         xp.square(centred, out=terms[:, 1 + dim :])
         joint = terms @ natural
         log_peak = xp.take_along_axis(joint, xp.argmax(joint, axis=1, keepdims=True), axis=1)
-        joint -= log_peak
+        with np.errstate():
+            # With its usual buffer, NumPy first copies each peak along its whole row.
+            np.setbufsize(512)
+            joint -= log_peak
         xp.exp(xp.clip(joint, _LEAST_LOG_POSTERIOR, 0.0, out=joint), out=joint)
         return _Alignment(terms, joint, joint @ ones, log_peak)
 

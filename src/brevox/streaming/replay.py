@@ -13,9 +13,9 @@ from brevox.core.embeddings import Embeddings
 from brevox.model.support import Support
 
 # Just under the replays of training speakers: the cosine rises as this power of the speech, and
-# is due the warning by half of the enrolment, or within this range of seconds.
+# is due the warning by this share of the enrolment, kept within this range of seconds.
 _POWER = 0.3
-_WARNED_BY_SECONDS = 6.5, 15.0
+_WARNED_BY_SHARE, _WARNED_BY_SECONDS = 0.6, (6.5, 18.0)
 _LEAST_TELLING_SECONDS = 1.0
 
 
@@ -23,7 +23,7 @@ def may_be_replay(support: Support, enrol: Embeddings, test: Embeddings) -> Arra
     """(enrolments, tests) flags for pairs that are neither cleared nor due the warning."""
     centre, seconds = support.familiarity.mean_, test.qualities.seconds
     cosines = unit_length(enrol.vectors - centre) @ unit_length(test.vectors - centre).T
-    progress = seconds / np.clip(enrol.qualities.seconds / 2, *_WARNED_BY_SECONDS)[:, None]
-    suspect = cosines > support.same_audio_cosine * progress**_POWER
+    due = np.clip(_WARNED_BY_SHARE * enrol.qualities.seconds, *_WARNED_BY_SECONDS)
+    suspect = cosines > support.same_audio_cosine * (seconds / due[:, None]) ** _POWER
     suspect |= seconds < _LEAST_TELLING_SECONDS
     return np.asarray(suspect & (cosines <= support.same_audio_cosine))

@@ -9,6 +9,7 @@ from pathlib import Path
 import kaldi_chain
 import numpy as np
 from commands import run_brevox
+from kaldi_files import write_table
 from kaldi_races import LABELLED_VECTORS, RUNS, lay_out_vectors
 from kaldi_tools import Check, Kaldi, Race, Timing, difference, timed
 from kaldi_workload import RANK, RATE, Workload, by_speaker, scaled, write_wav
@@ -24,19 +25,22 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 RECIPE = Path(__file__).with_name("kaldi_recipe.toml")
 CLIP_SECONDS, CLIPS_EACH = 10, 4
 COLD_RUNS = 15
+TESTS = 2000
 
 
 def trials(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
-    folder, (*_, keys) = kaldi.folder, lay_out_vectors(work, kaldi)
+    folder, (vectors, _, keys) = kaldi.folder, lay_out_vectors(work, kaldi)
     kaldi.run(f"ivector-compute-plda {LABELLED_VECTORS} plda")
     import_kaldi(folder, length_norm=False).save(folder / "plda.brevox")
-    enrol, test = np.indices((scaled(1000, work.scale), 2000)).reshape(2, -1)
-    np.savetxt(folder / "trials", np.c_[keys[enrol], keys[-1 - test]], "%s")
+    enrolments = scaled(1000, work.scale)
+    enrol, test = np.indices((enrolments, TESTS)).reshape(2, -1)
+    write_table(folder / "named.ark", vectors[: enrolments + TESTS])
+    np.savetxt(folder / "trials", np.c_[keys[enrol], keys[enrolments + test]], "%s")
 
     theirs, _ = timed(
-        lambda: kaldi.run("ivector-plda-scoring plda ark:vectors.ark ark:vectors.ark trials theirs")
+        lambda: kaldi.run("ivector-plda-scoring plda ark:named.ark ark:named.ark trials theirs")
     )
-    command = ["score", folder / "vectors.ark", "--trials", folder / "trials"]
+    command = ["score", folder / "named.ark", "--trials", folder / "trials"]
     command += ["--model", folder / "plda.brevox", "-o", folder / "ours"]
     seconds, _ = run_brevox(command, RUNS, kaldi.cores)
     gap = difference(*(np.loadtxt(folder / name, usecols=2) for name in ("ours", "theirs")))

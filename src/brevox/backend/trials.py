@@ -94,10 +94,12 @@ def _dense_tiles(
         return
     row_spans = blocks(int(enrol_at.max()) + 1, _TILE_ROWS)
     column_spans = blocks(int(test_at.max()) + 1, _TILE_ROWS)
-    tiles = enrol_at // _TILE_ROWS * len(column_spans) + test_at // _TILE_ROWS
     # NumPy sorts 16-bit integers in linear time.
-    order = np.argsort(tiles.astype(np.min_scalar_type(tiles.max())), kind="stable")
-    for trials in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
+    smallest = np.min_scalar_type(len(row_spans) * len(column_spans))
+    tiles = (enrol_at // _TILE_ROWS).astype(smallest) * len(column_spans)
+    tiles += (test_at // _TILE_ROWS).astype(smallest)
+    order = np.argsort(tiles, kind="stable")
+    for trials in np.split(order, np.flatnonzero(np.diff(tiles[order]) > 0) + 1):
         row, column = divmod(int(tiles[trials[0]]), len(column_spans))
         rows, columns = row_spans[row], column_spans[column]
         cells = (rows.stop - rows.start) * (columns.stop - columns.start)

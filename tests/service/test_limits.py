@@ -153,6 +153,21 @@ def test_no_route_is_a_way_round_the_attempts(strict):
     assert [candidate["name"] for candidate in others["candidates"]] == ["bob"]
 
 
+def test_a_contradicting_recording_costs_an_attempt_and_can_be_forced(strict, shared):
+    woman, man = (
+        wav_of(audio.read(shared / "speech/train" / chapter, RATE)[: 15 * RATE])
+        for chapter in ("1462/1462-170145.opus", "1272/1272-135031.opus")
+    )
+    addition = {"name": strict.enrol("ann", woman), "audio": man, "mode": "add"}
+    answers = [strict.post("speakers", **addition) for _ in range(4)]
+    assert [cause(one)[1] for one in answers] == [
+        *["contradicting_recording"] * 3,
+        "too_many_attempts",
+    ]
+    assert "force=true" in answers[0].json()["detail"]
+    assert strict.post("speakers", **addition, force=True).json()["recordings"] == 2
+
+
 def test_what_tells_nothing_of_the_voice_costs_no_attempt(strict):
     strict.enrol("ann")
     for _ in range(3):

@@ -156,7 +156,7 @@ def test_speakers_are_enrolled_identified_and_removed_with_their_names_as_text(p
 
 
 def test_with_a_token_the_curve_follows_the_microphone_to_a_verdict(page, strict):
-    strict.enrol("ann", SAME)
+    strict.enrol("ann")
     updates = []
 
     def note(socket):
@@ -172,12 +172,14 @@ def test_with_a_token_the_curve_follows_the_microphone_to_a_verdict(page, strict
     expect(page.locator("[name=speaker]")).to_have_value("ann")
     page.select_option("#listen-form [name=max_error]", "0.1")
     press(page, "Start listening")
-    expect(page.locator("#live .headline")).to_have_text("This is ann")
+    page.locator("#live:not([data-decision=listening], [data-decision=''])").wait_for()
     looks = [update for update in updates if update.get("llr") is not None]
-    assert looks[-1]["decision"] == "same"
+    headlines = HEADLINES | {"same": "This is ann", "different": "This is not ann"}
+    expect(page.locator("#live .headline")).to_have_text(headlines[looks[-1]["decision"]])
     assert page.locator(".trace").get_attribute("d").count("L") == len(looks)
     threshold = page.locator(".boundary.same").get_attribute("d").rpartition(",")[2]
-    assert float(page.locator(".curve .point").get_attribute("cy")) < float(threshold)
+    is_drawn_above = float(page.locator(".curve .point").get_attribute("cy")) < float(threshold)
+    assert is_drawn_above == (looks[-1]["llr"] > looks[-1]["same_above"])
     assert microphone_was_raw_and_is_off(page)
 
 

@@ -6,20 +6,11 @@ import numpy as np
 import pytest
 from audio.recordings import encoded, wav_of
 from click.testing import CliRunner
-from service.serving import ENROL, OTHER, RATE, SAME, cause
+from service.serving import ENROL, OTHER, RATE, SAME, alike, cause
 
 from brevox import audio
 from brevox.cli import main
 from brevox.store import open_store
-
-
-def alike(found, wanted):
-    """Equal but for rounding: BLAS adds in another order on another number of threads."""
-    if isinstance(wanted, dict):
-        return found.keys() == wanted.keys() and all(alike(found[k], wanted[k]) for k in wanted)
-    if isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(alike, found, wanted))
-    return found == (pytest.approx(wanted, abs=1e-3) if isinstance(wanted, float) else wanted)
 
 
 def test_verify_returns_what_the_command_prints(server):

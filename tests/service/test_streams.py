@@ -1,8 +1,9 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from service.serving import RATE, SAME, eventually, pcm, receive, until_closed
+from service.serving import EXAMPLES, RATE, SAME, alike, eventually, pcm, receive, until_closed
 
 from brevox.store import open_store
 from brevox.streaming import Stream
@@ -33,9 +34,18 @@ def test_the_service_ends_the_stream_unasked_where_the_library_does(server):
     with server.socket() as stream:
         stream.send(json.dumps({"speaker": "ann", "rate": RATE, "max_seconds": 2}))
         stream.send(pcm(SAME))
-        assert until_closed(stream)[-1] == pytest.approx({"type": "update"} | wanted, abs=1e-3)
+        assert alike(until_closed(stream)[-1], {"type": "update"} | wanted)
         assert wanted["done"]
         assert stream.close_code == 1000
+
+
+def test_the_manuals_client_runs_to_a_verdict(server, monkeypatch, capsys):
+    server.enrol("ann")
+    monkeypatch.chdir(EXAMPLES.parent)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    manual = Path("docs/service.md").read_text("utf-8")
+    exec(manual.split("```python")[1].split("```")[0].replace(":8000", f":{server.port}"), {})
+    assert "'done': True" in capsys.readouterr().out.splitlines()[-1]
 
 
 def test_a_speaker_removed_meanwhile_gets_no_verdict(server):

@@ -61,6 +61,8 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     if not (settings.tls_certificate or is_loopback(settings.host)):
         log.warning("Warning: without --tls-cert or a TLS proxy, the token and audio travel bare.")
 
+    # It quotes bytes of a broken upload, of which the client is told anyway.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     server = uvicorn.Server(config)
 
     async def run(listener: socket.socket) -> None:
@@ -81,12 +83,15 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 def _bind(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise InputError(
             f"cannot listen on {settings.host} at port {settings.port} "
             f"({(error.strerror or '').partition(' (')[0]}); choose another --host or --port"
         ) from error
+    # Otherwise, without uvloop, a body waits until the client has acknowledged its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _address(settings: Settings, port: int) -> str:

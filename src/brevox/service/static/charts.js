@@ -75,12 +75,13 @@ export function curve(node) {
     const limits = last ? looks : [resting];
     const { same_above: same, different_below: different } = limits.at(-1);
     const llrs = looks.map((look) => look.llr);
-    const top = Math.max(same + 2.6, ...llrs.map((llr) => llr + 1.2));
-    const bottom = Math.min(different - 2.6, ...llrs.map((llr) => llr - 1.2));
-    const end = Math.max(6, 1.15 * (updates.at(-1)?.audio_seconds ?? 0));
+    const top = Math.max(same + 1, ...llrs);
+    const bottom = Math.min(different - 1, ...llrs);
+    const end = Math.max(4, 1.15 * (updates.at(-1)?.audio_seconds ?? 0));
     const [left, floor] = [52, height - 28];
     const x = scale(0, end, left, width);
-    const y = scale(bottom, top, floor, 0);
+    // The margins keep the curve off the regions' names.
+    const y = scale(bottom, top, floor - 34, 34);
     const clamped = (llr) => y(Math.min(Math.max(llr, bottom), top));
 
     const boundary = (field, edge, kind) => {
@@ -92,20 +93,20 @@ export function curve(node) {
         svg("path", { d: path, class: `boundary ${kind}` }),
       ];
     };
-    const step = [1, 2, 5, 10, 30, 60, 120].find((one) => x(one) - left > 64) ?? 300;
+    const step = [1, 2, 5, 10, 30, 60, 120].find((one) => x(one) - left > 48) ?? 300;
     const moments = Array.from({ length: Math.ceil((0.96 * end) / step) }, (_, at) => at * step);
     const trace = looks.map((look) => `L${x(look.audio_seconds)},${y(look.llr)}`).join("");
     const head = { cx: x(last?.audio_seconds ?? 0), cy: y(last?.llr ?? 0) };
     return [
       ...boundary("same_above", 0, "same"),
       ...boundary("different_below", floor, "different"),
-      ...decades(bottom + 0.4, top - 0.4, (34 * (top - bottom)) / floor).flatMap((tick) => [
+      ...decades(bottom, top, (26 * (top - bottom)) / (floor - 68)).flatMap((tick) => [
         line(left, y(tick), width, y(tick), tick ? "grid" : "tick"),
         label(left - 10, y(tick) + 4, ratio(tick), "end"),
       ]),
       ...moments.map((moment) => label(x(moment), height - 6, `${moment} s`, "middle")),
-      label(left + 14, 24, "Same speaker", "start", "name same"),
-      label(left + 14, floor - 14, "Someone else", "start", "name different"),
+      label(left + 14, 21, "Same speaker", "start", "name same"),
+      label(left + 14, floor - 11, "Someone else", "start", "name different"),
       svg("path", { d: `M${left},${y(0)}${trace}`, class: "trace" }),
       svg("circle", { ...head, r: 15, class: "halo" }),
       svg("circle", { ...head, r: 7, class: "point" }),

@@ -48,7 +48,11 @@ export function onSubmit(form, action) {
 
 export function showNotes(root, notes) {
   const items = notes.filter(Boolean).map((note) => html("li", {}, sentence(note)));
-  find(".notes", root).replaceChildren(...items);
+  const list = find(".notes", root);
+  // A screen reader would read out an unchanged note again.
+  if (list.textContent !== items.map((item) => item.textContent).join("")) {
+    list.replaceChildren(...items);
+  }
 }
 
 export function reveal(panel) {

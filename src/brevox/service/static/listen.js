@@ -43,6 +43,8 @@ export function setUpListen() {
       const took = `Decided on ${seconds(update.speech_seconds)} of speech.`;
       showNotes(panel, [update.decision === "inconclusive" ? update.reason : took, ...update.warnings]);
     }
+    const isPastALine = update.llr > update.same_above || update.llr < update.different_below;
+    if (!update.done) showNotes(panel, [isPastALine && update.llr !== null && update.reason]);
     showCurve(updates, margin());
   }
 

@@ -191,7 +191,9 @@ def plda_training(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
     blank = Plda(iterations=PLDA_ITERATIONS)
     # A small fit first, so that its imports are not timed.
     blank.fit(vectors[: 5 * each, :2], speakers[: 5 * each])
-    seconds, plda = timed(lambda: blank.fit(np.load(folder / "vectors.npy"), speakers), RUNS)
+    seconds, plda = timed(
+        lambda: blank.fit(np.load(folder / "vectors.npy", mmap_mode="r"), speakers), RUNS
+    )
 
     enrol, test = np.triu_indices(4 * each, 1)
     np.savetxt(folder / "trials", np.c_[keys[enrol], keys[test]], "%s")
@@ -233,7 +235,7 @@ def _lay_out(segments: Array, kaldi: Kaldi) -> Array:
 
 
 def _load_features(kaldi: Kaldi) -> Array:
-    return np.load(kaldi.folder / "features.npy")
+    return np.load(kaldi.folder / "features.npy", mmap_mode="r")
 
 
 def _help_if_idle(command: str, data: str) -> str:

@@ -57,6 +57,12 @@ def test_a_map_inside_a_worker_stays_on_its_thread():
     assert [len(used) for used in parallel_map(threads_used, range(3))] == [1, 1, 1]
 
 
+def test_one_worker_is_the_callers_own_thread(monkeypatch):
+    monkeypatch.setenv("BREVOX_THREADS", "1")
+    seen = parallel_map(lambda _: (threading.get_ident(), blas_threads()), range(3))
+    assert set(seen) == {(threading.get_ident(), 1)}
+
+
 def test_blas_is_single_threaded_until_the_last_overlapping_map_ends():
     with threadpool_limits(2):
         usual = blas_threads()

@@ -70,9 +70,10 @@ def test_a_segment_without_frames_gets_the_prior(rng):
     assert_array_equal(covariances[0], np.eye(5))
 
 
-def test_an_iteration_matches_slow_mathematics(rng):
-    model = random_model(rng, rank=20)
-    statistics = draw(random_model(rng), 300, rng)
+@pytest.mark.parametrize(("dim", "rank"), [(4, 20), (110, 60)])
+def test_an_iteration_matches_slow_mathematics(dim, rank, rng):
+    model = random_model(rng, dim=dim, rank=rank)
+    statistics = draw(random_model(rng, dim=dim), 300, rng)
     means, covariances = slow_posterior(model, statistics)
     second = covariances + means[:, :, None] * means[:, None]
     weighted = np.einsum("nc,nij->cij", statistics.counts, second)

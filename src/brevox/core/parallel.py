@@ -42,6 +42,12 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         yield from map(function, chain(head, remaining))
         return
     workers = worker_count()
+    if workers == 1:
+        # A worker beside a caller that also computes would take a second core.
+        with _one_blas_thread:
+            for item in chain(head, remaining):
+                yield copy_context().run(_untracked, function, item)
+        return
     pending: deque[Future[Result]] = deque()
     with _one_blas_thread, ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
         try:

@@ -7,6 +7,7 @@ the i-vector. For a batch, both sums over c are single matrix products.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import msgspec
@@ -23,6 +24,7 @@ from brevox.extractors.ubm import BaumWelch
 BATCH_SEGMENTS = 256
 _EXTRACTION_SEGMENTS = Size(cpu=128, gpu=512)
 _STACK_CELLS = Size(cpu=1 << 21, gpu=1 << 27)
+_TILE_SIDE = Size(cpu=1200, gpu=1 << 14)
 # Keeps the M-step defined for a Gaussian that no training segment visits.
 _RIDGE = 1e-3
 
@@ -83,8 +85,9 @@ class TotalVariability(Stage, kw_only=True):
         vectors = np.empty((len(statistics), self.rank), np.float32)
 
         def extract(part: slice) -> None:
-            for rows, precision, linear in self._posterior_terms(statistics[part]):
-                vectors[part][rows] = to_numpy(solve(precision, linear)[..., 0])
+            packed, linear = self._posterior_terms(statistics[part])
+            for rows, precision in self._precisions(packed):
+                vectors[part][rows] = to_numpy(solve(precision, linear[rows])[..., 0])
 
         list(current_device().map(extract, blocks(len(statistics), _EXTRACTION_SEGMENTS.now)))
         return vectors
@@ -107,8 +110,11 @@ class TotalVariability(Stage, kw_only=True):
         device, (components, packed) = current_device(), self._grams.shape
         weighted = device.zeros((components + 1, packed), "float64")
         total = Moments(weighted, device.zeros(self._flat.shape, "float64"), 0)
-        for moments in device.map(self._moments, batches):
-            total += moments
+        for batch, means, second in device.map(self._expectations, batches):
+            weights = device.xp.concat([batch.counts.T, device.zeros((1, len(batch))) + 1])
+            _add_product(total.weighted, weights, second)
+            _add_product(total.cross, batch.sums.T, means)
+            total.segments += len(batch)
         return total
 
     def reestimated(self, moments: Moments, *, prior_from: Moments | None = None) -> Self:
@@ -143,36 +149,38 @@ class TotalVariability(Stage, kw_only=True):
                 "use the one that this extractor was trained with"
             )
 
-    def _moments(self, batch: BaumWelch) -> Moments:
-        device, batch = current_device(), batch.on_device()
-        means, second = self._posteriors(batch, about_zero=True)
-        weights = device.xp.concat([batch.counts.T, device.zeros((1, len(batch))) + 1])
-        return Moments(weights @ second, batch.sums.T @ means, len(batch))
+    def _expectations(self, batch: BaumWelch) -> tuple[BaumWelch, DeviceArray, DeviceArray]:
+        batch = batch.on_device()
+        return batch, *self._posteriors(batch, about_zero=True)
 
     def _posteriors(self, batch: BaumWelch, *, about_zero: bool) -> tuple[DeviceArray, DeviceArray]:
         """E[w], and the packed second moments of w about zero or else about E[w]."""
         self._check(batch)
         device = current_device()
-        means = device.empty((len(batch), self.rank))
-        second = device.empty((len(batch), self._grams.shape[1]))
-        for rows, precision, linear in self._posterior_terms(batch):
+        means, (packed, linear) = (
+            device.empty((len(batch), self.rank)),
+            self._posterior_terms(batch),
+        )
+        for rows, precision in self._precisions(packed):
             root = inverse_root(precision)
-            mean = (root @ linear).mT @ root
+            mean = (root @ linear[rows]).mT @ root
             if about_zero:
                 root = device.xp.concat([root, mean], axis=1)
-            means[rows], second[rows] = mean[:, 0], packed_grams(root, triangular=True)
-        return means, second
+            # The moments take the place of the precisions, which are no longer needed.
+            means[rows], packed[rows] = mean[:, 0], packed_grams(root, triangular=True)
+        return means, packed
 
-    def _posterior_terms(
-        self, batch: BaumWelch
-    ) -> Iterator[tuple[slice, DeviceArray, DeviceArray]]:
-        """Runs of k rows that fit the cache, with L, (k, rank, rank), and Tᵀf, (k, rank, 1)."""
+    def _posterior_terms(self, batch: BaumWelch) -> tuple[DeviceArray, DeviceArray]:
+        """L − I, packed, and Tᵀf, (n, rank, 1)."""
         batch = batch.on_device()
-        packed, linear = _product(batch.counts, self._grams), _product(batch.sums, self._flat)
-        for rows in blocks(len(batch), self._stack_size):
+        return _product(batch.counts, self._grams), _product(batch.sums, self._flat)[..., None]
+
+    def _precisions(self, packed: DeviceArray) -> Iterator[tuple[slice, DeviceArray]]:
+        """Runs of k rows that fit the cache, with L, (k, rank, rank)."""
+        for rows in blocks(len(packed), self._stack_size):
             precision = unpack(packed[rows], self.rank)
             precision.reshape(-1, self.rank**2)[:, :: self.rank + 1] += 1
-            yield rows, precision, linear[rows, :, None]
+            yield rows, precision
 
     @property
     def _stack_size(self) -> int:
@@ -194,6 +202,16 @@ class TotalVariability(Stage, kw_only=True):
 
         list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
         return grams
+
+
+def _add_product(total: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:
+    """`total += left @ right` in tiles, since the whole product can fill gigabytes."""
+
+    def add(tile: tuple[slice, slice]) -> None:
+        total[tile] += left[tile[0]] @ right[:, tile[1]]
+
+    tiles = product(*(blocks(length, _TILE_SIDE.now) for length in total.shape))
+    list(current_device().map(add, tiles))
 
 
 def _product(rows: DeviceArray, matrix: DeviceArray) -> DeviceArray:

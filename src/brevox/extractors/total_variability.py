@@ -207,7 +207,7 @@ class TotalVariability(Stage, kw_only=True):
 def _add_product(total: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:
     """`total += left @ right` in tiles, since the whole product can fill gigabytes."""
 
-    def add(tile: tuple[slice, slice]) -> None:
+    def add(tile: tuple[slice, ...]) -> None:
         total[tile] += left[tile[0]] @ right[:, tile[1]]
 
     tiles = product(*(blocks(length, _TILE_SIDE.now) for length in total.shape))

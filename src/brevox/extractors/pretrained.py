@@ -118,7 +118,7 @@ class Pretrained(Stage, kw_only=True):
         analyser = self.analyser(RelativeVad())
         frames = analyser.analyse(probe_signal(self.framing_.sample_rate))
         return fingerprint_of(
-            self._embed(run, [Speech(analyser, frames, np.ones(len(frames), bool))])[0]
+            self._embed(run, [Speech(analyser, frames, *np.ones((2, len(frames)), bool))])[0]
         )
 
     def _embed(self, run: Callable[[Array], Any], segments: Sequence[Speech]) -> Array:

@@ -41,6 +41,8 @@ class Speech:
     analyser: "Analyser"
     frames: Array
     is_speech: Array
+    is_described: Array
+    """The frames that features cover: the speech, and any fringe around it."""
     # Not cached properties: before Python 3.12 those hold one lock for all instances.
     _shared: dict[Fbank, SharedColumns] = field(default_factory=dict, init=False, repr=False)
     _narrowness: list[Array] = field(default_factory=list, init=False, repr=False)
@@ -73,7 +75,7 @@ class Speech:
         """Deltas are taken before the pauses are dropped."""
         if static not in self._shared:
             orders = derivatives(self._static(static), self.analyser.derivative_counts[static])
-            spoken = self.is_speech.nonzero()[0]
+            spoken = self.is_described.nonzero()[0]
             self._shared[static] = SharedColumns([order.take(spoken, axis=0) for order in orders])
         return self._shared[static]
 
@@ -197,12 +199,14 @@ class Analyser:
 
     def speech(self, frames: Array) -> Speech:
         if len(frames) == 0:
-            return Speech(self, frames, np.zeros(0, bool))
+            return Speech(self, frames, np.zeros(0, bool), np.zeros(0, bool))
         frames = frames.astype(np.float32, copy=False)
         if isinstance(self.vad, EnergyVad):
-            return Speech(self, frames, self.vad.detect(frames[:, 0]))
+            is_speech = self.vad.detect(frames[:, 0])
+            return Speech(self, frames, is_speech, is_speech)
         levels = frames[:, self.level_columns]
-        return Speech(self, frames, self.vad.detect(levels[:, 0], voice_band_level(levels)))
+        is_speech = self.vad.detect(levels[:, 0], voice_band_level(levels))
+        return Speech(self, frames, is_speech, self.vad.with_fringe(is_speech, levels[:, 0]))
 
     def _describe(self, spectra: Spectra) -> Array:
         views = [spectra]

@@ -112,7 +112,8 @@ class RunningSpeech:
         self._settled_speech = final - spent
 
         spent = max(0, stop - self._frame_reach[0])
-        self._window = Speech(self._analyser, window.frames[spent:], window.is_speech[spent:])
+        kept = window.frames[spent:], window.is_speech[spent:], window.is_described[spent:]
+        self._window = Speech(self._analyser, *kept)
         self._settled_frames = stop - spent
         return features
 
@@ -131,9 +132,9 @@ class RunningSpeech:
         """From the first unsettled frame to `stop`."""
         window, first = self._window, self._settled_frames
         levels, is_speech = window.levels[:stop], window.is_speech[:stop]
-        rows = slice(np.count_nonzero(is_speech[:first]), np.count_nonzero(is_speech))
+        rows = slice(*(np.count_nonzero(window.is_described[:edge]) for edge in (first, stop)))
         return _Stretch(
-            int(rows.stop - rows.start),
+            int(np.count_nonzero(is_speech[first:])),
             speech_power(levels[first:], is_speech[first:]),
             texture_sums(levels, is_speech, first),
             sounding_levels(levels[first:], is_speech[first:]),

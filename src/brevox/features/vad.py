@@ -12,6 +12,8 @@ from brevox.features.spectral import FRAME_SECONDS
 from brevox.features.windows import sliding_max, sliding_mean
 
 _SILENCE_MARGIN = 5
+# Further under the peak, a quiet 16-bit file holds mostly rounding noise.
+_FRINGE_RANGE_DB = 50.0
 
 
 class EnergyVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="energy"):
@@ -41,12 +43,15 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
     ahead_seconds: Positive = 1.5
     voice_above_floor_db: Positive | None = None
     """Also accept frames this far above the floor under 1 kHz, where voices outlast hiss."""
+    fringe_seconds: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    """Features also cover this much on each side of speech, for its faint starts and ends."""
 
     @property
     def reach(self) -> tuple[int, int]:
         """The frames behind and ahead that a flag depends on."""
         behind, ahead = self._window
-        return behind + _SILENCE_MARGIN, ahead + _SILENCE_MARGIN
+        margin = _SILENCE_MARGIN + round(self.fringe_seconds / FRAME_SECONDS)
+        return behind + margin, ahead + margin
 
     @property
     def _window(self) -> tuple[int, int]:
@@ -54,10 +59,8 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
 
     def detect(self, level_db: Array, voice_level_db: Array | None = None) -> Array:
         """A flag for each frame, from its level in the band that every channel carries."""
-        silent = level_db <= SILENCE_DB
         # Digital silence, and the frames that overlap it, say nothing about the noise floor.
-        margin, reach = _SILENCE_MARGIN, self._window
-        near_silence = sliding_max(silent, margin, margin) > 0 if silent.any() else silent
+        near_silence, reach = _near_silence(level_db), self._window
 
         def above_floor(smooth: Array) -> Array:
             return np.asarray(
@@ -69,3 +72,16 @@ class RelativeVad(Settings, frozen=True, kw_only=True, tag_field="kind", tag="re
         if self.voice_above_floor_db is not None and voice_level_db is not None:
             clear |= above_floor(sliding_mean(voice_level_db, 2, 2)) > self.voice_above_floor_db
         return np.asarray(clear & (smooth > sliding_max(smooth, *reach) - self.below_peak_db))
+
+    def with_fringe(self, is_speech: Array, level_db: Array) -> Array:
+        if not (self.fringe_seconds and is_speech.any()):
+            return is_speech
+        frames = round(self.fringe_seconds / FRAME_SECONDS)
+        is_near = sliding_max(is_speech, frames, frames) > 0
+        is_audible = level_db > sliding_max(level_db, *self._window) - _FRINGE_RANGE_DB
+        return np.asarray(is_speech | is_near & is_audible & ~_near_silence(level_db))
+
+
+def _near_silence(level_db: Array) -> Array:
+    silent = level_db <= SILENCE_DB
+    return sliding_max(silent, _SILENCE_MARGIN, _SILENCE_MARGIN) > 0 if silent.any() else silent

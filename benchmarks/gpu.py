@@ -3,7 +3,7 @@
     python benchmarks/gpu.py
 
 The data are synthetic. Times run from NumPy arrays to NumPy arrays, so transfers count.
-The full size needs 16 GB of memory, as much on the GPU, and about four minutes.
+Allow 16 GB of memory for the full size, and as much on the GPU.
 """
 
 import os

@@ -7,7 +7,8 @@ from brevox.adaptation.data import Data, gather
 from brevox.adaptation.domain import Domain, draw_sample
 from brevox.adaptation.results import Adaptation
 from brevox.adaptation.trust import NEGLIGIBLE_DRIFT, drift, move_familiarity, provisional
-from brevox.backend import Backend, score_trials
+from brevox.backend import Backend
+from brevox.backend.scored import ScoredTrials
 from brevox.calibration.corrected import Corrected, Origin
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
@@ -41,11 +42,7 @@ def adapt(data: Data, model: Model, *, name: str | None = None) -> Adaptation:
     # Drift is measured first, since segments that meet themselves in the cohort always drift.
     new, change = shift_back_end(old, domain), None
     if support:
-        seen = (
-            support.distortion.transform(domain.embeddings)
-            if support.distortion
-            else domain.embeddings
-        )
+        seen = support.measure(domain.embeddings)
         change = drift(*(_some_llrs(model, backend, seen) for backend in (old, new)))
         familiarity = move_familiarity(support.familiarity, seen, domain.voices)
         support = msgspec.structs.replace(support, familiarity=familiarity)
@@ -85,7 +82,6 @@ def _some_llrs(model: Model, backend: Backend, embeddings: Embeddings) -> Array:
     assert few.sessions is not None
     pairs = rng.integers(len(few), size=(2, _DRIFT_TRIALS))
     enrol, test = pairs[:, few.sessions[pairs[0]] != few.sessions[pairs[1]]]
-    side = backend.prepare(few)
-    scores = score_trials(side, side, enrol, test)
-    llrs = model.recipe.calibrator.transform(scores, few.qualities[enrol], few.qualities[test])
+    scored = ScoredTrials.of(backend, few, enrol, test)
+    llrs = model.recipe.calibrator.transform(scored.scores, *scored.sides)
     return model.require_support().bounds.apply(llrs)

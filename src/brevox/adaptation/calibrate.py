@@ -15,12 +15,12 @@ from brevox.adaptation.trust import (
     new_familiarity,
     provisional,
 )
+from brevox.backend.scored import ScoredTrials
 from brevox.calibration import Logistic
 from brevox.calibration.bounds import Bounds
 from brevox.calibration.corrected import Corrected
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
-from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.metrics import Interval, confidence_intervals, evaluate
 from brevox.metrics.intervals import MIN_SPEAKERS
@@ -43,17 +43,13 @@ _RESAMPLES = 200
 class _Scored:
     examples: Examples
     trials: HeldOutTrials
-    scores: Array
+    raw: ScoredTrials
 
     def __getitem__(self, rows: Array) -> "_Scored":
-        return _Scored(self.examples, self.trials[rows], self.scores[rows])
-
-    def sides(self) -> tuple[Qualities, Qualities]:
-        qualities = self.examples.embeddings.qualities
-        return qualities[self.trials.enrol], qualities[self.trials.test]
+        return _Scored(self.examples, self.trials[rows], self.raw[rows])
 
     def llrs(self, calibrator: Corrected) -> Array:
-        return calibrator.transform(self.scores, *self.sides())
+        return calibrator.transform(self.raw.scores, *self.raw.sides)
 
     def cllr(self, llrs: Array) -> Interval:
         people, trials = self.examples.people, self.trials
@@ -71,15 +67,16 @@ def calibrate(
         without_training_speakers(examples, model), seed, 2 if old else MIN_SPEAKERS
     )
     speakers = len(set(examples.people))
+    familiarity = _familiarity(old, examples, speakers)
+    examples = replace(examples, embeddings=familiarity.measure(examples.embeddings))
     together = replace(examples, folds=np.zeros(len(examples), int))
     trials = draw_trials(together, seed, min(_DRAWS_PER_SPEAKER * speakers, _MOST_DRAWS))
     start = Corrected.of(model.recipe.calibrator)
-    scores, shared = fair_scores(model.recipe.backend, start.origin_, examples, trials)
-    scored = _Scored(examples, trials, scores)
-    if speakers >= MIN_SPEAKERS and evaluate(scores, trials.is_target).eer >= 0.45:
+    raw, shared = fair_scores(model.recipe.backend, start.origin_, examples, trials)
+    scored = _Scored(examples, trials, raw)
+    if speakers >= MIN_SPEAKERS and evaluate(raw.scores, trials.is_target).eer >= 0.45:
         raise InputError("the model cannot tell these speakers apart; check the speaker labels")
 
-    familiarity = _familiarity(old, examples, speakers)
     # Each pair of speakers counts as one trial: two barely move the prior, and fifty swamp it.
     start.evidence, start.conditions_ = speakers * (speakers - 1) / 2, familiarity.conditions_
     fitted = _fit(start, scored, old is None)
@@ -142,9 +139,9 @@ def _fit(start: Corrected, scored: _Scored, is_first: bool) -> Corrected:
     calibrator, is_target = msgspec.structs.replace(start), scored.trials.is_target
     if is_first:
         calibrator.base_ = Logistic(ridge=_FIRST_RIDGE / start.evidence).fit(
-            scored.scores, is_target
+            scored.raw.scores, is_target
         )
-    return calibrator.fit(scored.scores, is_target, *scored.sides())
+    return calibrator.fit(scored.raw.scores, is_target, *scored.raw.sides)
 
 
 def _agree(before: Array, after: Array, trials: HeldOutTrials) -> bool:
@@ -155,7 +152,7 @@ def _agree(before: Array, after: Array, trials: HeldOutTrials) -> bool:
 
 def _held_out_llrs(start: Corrected, scored: _Scored, is_first: bool) -> Array | None:
     """None if leaving some speakers out leaves no targets or no impostors."""
-    llrs, folds, trials = np.empty(len(scored.scores)), scored.examples.folds, scored.trials
+    llrs, folds, trials = np.empty(len(scored.trials)), scored.examples.folds, scored.trials
     for pair, served in fold_pairs(scored.examples, trials):
         others = scored[~np.isin(folds[trials.enrol], pair) & ~np.isin(folds[trials.test], pair)]
         if len(set(others.trials.is_target)) < 2:

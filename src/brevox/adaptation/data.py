@@ -73,9 +73,8 @@ def gather(data: Data, model: Model) -> tuple[Examples, Model]:
     examples = data if isinstance(data, Examples) else _embed(data, model)
     # Refuses the wrong dimension, or a missing quality, before any arithmetic meets it.
     model.recipe.backend.prepare(examples.embeddings[:1])
-    if model.support and model.support.distortion:
-        embeddings = model.support.distortion.transform(examples.embeddings)
-        examples = replace(examples, embeddings=embeddings)
+    if model.support:
+        examples = replace(examples, embeddings=model.support.measure(examples.embeddings))
     return examples, model
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from brevox.adaptation.back_end import join_cohort, shift_back_end
 from brevox.adaptation.domain import Domain
-from brevox.backend import Backend, is_long_version, score_trials
+from brevox.backend import Backend, is_long_version
+from brevox.backend.scored import ScoredTrials
 from brevox.backend.transforms import unit_length
 from brevox.calibration.corrected import Corrected, Origin, Sample
 from brevox.core.arrays import Array
@@ -60,12 +61,12 @@ def fold_pairs(examples: Examples, trials: HeldOutTrials) -> Iterator[tuple[list
 
 def fair_scores(
     backend: Backend, origin: Origin | None, examples: Examples, trials: HeldOutTrials
-) -> tuple[Array, int]:
+) -> tuple[ScoredTrials, int]:
     """The scores, and how many adaptation sessions were found to be these speakers'."""
     owners = _owners(origin.sample, examples) if origin else np.full(1, _NOBODY)
     if origin is None or (owners == _NOBODY).all():
         return _score(backend, examples, trials), 0
-    scores, sample, pairs = np.empty(len(trials)), origin.sample, list(fold_pairs(examples, trials))
+    parts, sample, pairs = [], origin.sample, list(fold_pairs(examples, trials))
     voices = Domain.of(sample).voices
     for pair, served in track(pairs, "Adapting without each speaker", len(pairs)):
         kept, fitted = ~np.isin(owners, pair), origin.backend
@@ -75,14 +76,12 @@ def fair_scores(
             domain = Domain.of(others)
             # As many places as in the real cohort, or the scores would have another scale.
             fitted = join_cohort(shift_back_end(fitted, domain), domain.embeddings, voices)
-        scores[served] = _score(fitted, examples, trials[served])
-    return scores, int((owners != _NOBODY).sum())
+        parts.append((served, _score(fitted, examples, trials[served])))
+    return ScoredTrials.merge(parts), int((owners != _NOBODY).sum())
 
 
-def _score(backend: Backend, examples: Examples, trials: HeldOutTrials) -> Array:
-    rows, places = np.unique([trials.enrol, trials.test], return_inverse=True)
-    side = backend.prepare(examples.embeddings[rows])
-    return score_trials(side, side, *places.reshape(2, -1))
+def _score(backend: Backend, examples: Examples, trials: HeldOutTrials) -> ScoredTrials:
+    return ScoredTrials.of(backend, examples.embeddings, trials.enrol, trials.test)
 
 
 def _owners(sample: Sample, examples: Examples) -> Array:

@@ -1,5 +1,6 @@
 """Adaptive score normalisation against stored impostors."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -52,12 +53,23 @@ class Cohort(Stage, kw_only=True):
 
     def standardise(self, side: Side, members: Side) -> Standardised:
         """`members` is this cohort, prepared as `side` was."""
-        nearest = max(_LEAST_NEAREST, round(self.nearest_share * len(members)))
-        skipped = max(0, len(members) - nearest)
 
         def moments(part: slice) -> Array:
-            top = np.partition(side[part].matrix(members), skipped, axis=1)[:, skipped:]
-            return np.array([top.mean(axis=1), top.std(axis=1) + 1e-9])
+            return self.moments(side[part].matrix(members))
 
         means, deviations = np.hstack(list(parallel_map(moments, blocks(len(side), _BLOCK_ROWS))))
         return Standardised(side, means, deviations)
+
+    def moments(self, scores: Array) -> Array:
+        """The mean and deviation of each row's highest scores, from (n, members)."""
+        members = scores.shape[1]
+        skipped = max(0, members - max(_LEAST_NEAREST, round(self.nearest_share * members)))
+        top = np.partition(scores, skipped, axis=1)[:, skipped:]
+        return np.array([top.mean(axis=1), top.std(axis=1) + 1e-9])
+
+
+def with_standing(qualities: Qualities, side: Side) -> Qualities:
+    """`qualities` with how `side` scored against the cohort, if it met one."""
+    if not isinstance(side, Standardised):
+        return qualities
+    return replace(qualities, cohort_mean=side.means, cohort_deviation=side.deviations)

@@ -8,6 +8,7 @@ import numpy as np
 from brevox.backend.transforms import unit_length
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
+from brevox.core.errors import InputError
 from brevox.core.stage import UNFITTED, Stage
 
 _RIDGE = 1.0
@@ -31,7 +32,12 @@ class Distortion(Stage, kw_only=True):
     def transform(self, embeddings: Embeddings) -> Embeddings:
         """`embeddings` with the quality `distortion`, from 0 for clean audio to 1."""
         self.check_fitted()
-        distortion = np.clip(_design(embeddings) @ self.weights_, 0, 1)
+        if (design := _design(embeddings)).shape[1] != len(self.weights_):
+            raise InputError(
+                "these embeddings differ from the model's in width, or lack its `snr_db` and "
+                "`bandwidth_hz`; make them with `brevox embed` and this model"
+            )
+        distortion = np.clip(design @ self.weights_, 0, 1)
         return replace(embeddings, qualities=replace(embeddings.qualities, distortion=distortion))
 
 

@@ -1,5 +1,6 @@
 """How like the training speech a segment is. Calibration says nothing about the unlike."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -44,9 +45,16 @@ class Familiarity(Stage, kw_only=True):
         return np.asarray(np.exp(-np.square(excess / _FADE)))
 
     def oddness(self, embeddings: Embeddings) -> Array:
-        design = self.design(embeddings)
-        deviations = self.log_distances(embeddings) - design @ self.expected_
-        return np.asarray(np.abs(deviations) / np.exp(design @ self.log_spread_))
+        spreads = np.exp(self.design(embeddings) @ self.log_spread_)
+        return np.asarray(np.abs(self.remoteness(embeddings)) / spreads)
+
+    def remoteness(self, embeddings: Embeddings) -> Array:
+        return np.asarray(self.log_distances(embeddings) - self.design(embeddings) @ self.expected_)
+
+    def measure(self, embeddings: Embeddings) -> Embeddings:
+        """`embeddings` with the quality `remoteness`."""
+        qualities = replace(embeddings.qualities, remoteness=self.remoteness(embeddings))
+        return replace(embeddings, qualities=qualities)
 
     def log_distances(self, embeddings: Embeddings) -> Array:
         return np.asarray(

@@ -7,6 +7,8 @@ The second line flattens the tails. Some speakers change so much between recordi
 strangers are so alike, that an extreme score is weaker evidence than a straight line makes it.
 """
 
+import math
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
@@ -17,6 +19,7 @@ from brevox.backend.inputs import speech_seconds
 from brevox.calibration.base import Calibrator, Trials
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
+from brevox.core.errors import InputError
 from brevox.core.stage import UNFITTED, Positive
 
 _START_BENDS = (0.3, -1.0, 0.3, 3.0)
@@ -28,7 +31,12 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
     """`coefficients_` hold β, then α."""
 
     ridge: Annotated[float, msgspec.Meta(ge=0)] = 1e-5
+    standing: bool = False
+    """Also follow each side's remoteness and its scores against the cohort. A voice in a crowd
+    needs a higher score than a rare one, but learning how much takes many speakers."""
+
     conditions_: Conditions | None = None
+    standing_ranges_: dict[str, tuple[float, float]] = msgspec.field(default_factory=dict)
     bends_: Array = UNFITTED
     """γ₀, z₀, γ₁, z₁"""
     least_scale_: Positive = 1e-9
@@ -37,9 +45,12 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
     def _learn(self, trials: Trials) -> None:
         from scipy.optimize import minimize
 
-        self.conditions_ = Conditions.of(
-            Qualities.concatenate(_both(trials.enrol, trials.test, len(trials.scores)))
-        )
+        seen = Qualities.concatenate(_both(trials.enrol, trials.test, len(trials.scores)))
+        self.conditions_ = Conditions.of(seen)
+        self.standing_ranges_ = {
+            name: (float(np.quantile(values, 0.002)), float(np.quantile(values, 0.998)) + 1e-9)
+            for name, values in (_standing(seen) if self.standing else {}).items()
+        }
         super()._learn(trials)
         # Then all parameters together, in whitened coordinates where few steps suffice.
         shares, sign = trials.shares(self.prior), np.where(trials.is_target, 1.0, -1.0)
@@ -77,27 +88,66 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
     def _offsets_and_scales(
         self, enrol: Qualities | None, test: Qualities | None, count: int
     ) -> Array:
-        return np.asarray(self.coefficients_.reshape(2, -1) @ self._phi(enrol, test, count))
+        """β · φ and α · φ as quadratic forms, which cost far less than φ itself."""
+        x = self._variables(enrol, test, count)
+        return np.asarray(np.einsum("kin,in->kn", self._forms @ x, x))
+
+    @cached_property
+    def _forms(self) -> Array:
+        coefficients = self.coefficients_.reshape(2, -1)
+        # There are (k + 1)² terms in k qualities.
+        products = _products(math.isqrt(coefficients.shape[1]) - 1)
+        forms = np.zeros((2, products.max() + 1, products.max() + 1))
+        for (first, second), column in zip(products, coefficients.T, strict=True):
+            for i, j in zip(first, second, strict=True):
+                forms[:, i, j] += column
+        forms[:, 0, 0] /= 2
+        return forms
 
     def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
-        phi = self._phi(enrol, test, len(scores))
-        return np.vstack([phi[1:], phi * scores]).T
+        x = self._variables(enrol, test, len(scores))
+        phi = np.array([(x[i] * x[j]).sum(axis=0) for i, j in _products(len(x) // 2)[1:]])
+        return np.vstack([phi, scores, phi * scores]).T
 
-    def _phi(self, enrol: Qualities | None, test: Qualities | None, count: int) -> Array:
-        """(terms, trials): a symmetric polynomial of second degree in the sides' qualities."""
-        conditions = self.conditions_
+    def _variables(self, enrol: Qualities | None, test: Qualities | None, count: int) -> Array:
+        """(1 + 2k, trials): ones, the enrolment's k qualities, and the test's."""
+        first, second = map(self._side_variables, _both(enrol, test, count))
+        return np.array([np.ones(count), *first, *second])
+
+    def _side_variables(self, side: Qualities) -> list[Array]:
+        conditions, standing = self.conditions_, _standing(side)
         assert conditions is not None
+        if not standing.keys() >= self.standing_ranges_.keys():
+            raise InputError("this calibration needs the qualities that `Model.prepare` gives")
         middle = np.log(conditions.shortest_seconds * conditions.longest_seconds) / 2
-        e, t = (
-            [conditions.log_seconds(side) - middle, *conditions.channel(side)]
-            for side in _both(enrol, test, count)
-        )
-        phi = [np.ones(count)]
-        for i in range(len(e)):
-            phi.append(e[i] + t[i])
-            for j in range(i + 1):
-                phi += [e[i] * e[j] + t[i] * t[j], e[i] * t[j] + t[i] * e[j]]
-        return np.array(phi)
+        return [
+            conditions.log_seconds(side) - middle,
+            *conditions.channel(side),
+            *(
+                np.clip((standing[name] - (low + high) / 2) * (2 / (high - low)), -1, 1)
+                for name, (low, high) in self.standing_ranges_.items()
+            ),
+        ]
+
+
+def _products(qualities: int) -> Array:
+    """φ, a symmetric polynomial of second degree. Row r names two pairs of variables, as
+    [[a, c], [b, d]] for the term x_a x_b + x_c x_d. The first row stands for the constant."""
+    products = [[[0, 0], [0, 0]]]
+    sides = [[1 + i, 1 + qualities + i] for i in range(qualities)]
+    for i, one in enumerate(sides):
+        products.append([[0, 0], one])
+        for other in sides[: i + 1]:
+            products += [[one, other], [one, other[::-1]]]
+    return np.array(products)
+
+
+def _standing(side: Qualities) -> dict[str, Array]:
+    terms = {} if side.remoteness is None else {"remoteness": side.remoteness}
+    if side.cohort_mean is not None and side.cohort_deviation is not None:
+        terms["crowding"] = side.cohort_mean / side.cohort_deviation
+        terms["spread"] = np.log(side.cohort_deviation)
+    return terms
 
 
 def _both(enrol: Qualities | None, test: Qualities | None, count: int) -> list[Qualities]:

@@ -44,7 +44,12 @@ class Qualities(Rows):
     speechlikeness: Array | None = None
     """1 for speech, falling to 0 for tones, noise and music."""
     distortion: Array | None = None
-    """From 0 to 1. A model estimates it from the embedding, so files do not hold it."""
+    """From 0 to 1. A model finds this and those below from the embedding, so files hold none."""
+    remoteness: Array | None = None
+    """The log of how much further than usual the embedding lies from the training mean."""
+    cohort_mean: Array | None = None
+    cohort_deviation: Array | None = None
+    """Of the scores against the nearest members of the cohort."""
 
 
 @dataclass(frozen=True)

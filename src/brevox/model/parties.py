@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend import Backend, Side
+from brevox.backend.cohort import with_standing
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError
@@ -31,14 +32,14 @@ def prepare_parties(
     members: Sequence[ArrayLike] | None,
 ) -> Parties:
     """`members` lists each party's rows; without it, each row is a party."""
-    if support and support.distortion:
-        embeddings = support.distortion.transform(embeddings)
+    if support:
+        embeddings = support.measure(embeddings)
     weights = support.familiarity.transform(embeddings) if support else np.ones(len(embeddings))
     if embeddings.qualities.speechlikeness is not None:
         weights = weights * embeddings.qualities.speechlikeness.clip(0, 1)
     if members is None:
-        ones = np.ones(len(weights), int)
-        return Parties(backend.prepare(embeddings), embeddings.qualities, weights, ones)
+        side, ones = backend.prepare(embeddings), np.ones(len(weights), int)
+        return Parties(side, with_standing(embeddings.qualities, side), weights, ones)
     kept = [np.asarray(rows) for rows in members]
     if not kept or not all(rows.size for rows in kept):
         raise InputError("every enrolment needs at least one recording")
@@ -46,9 +47,10 @@ def prepare_parties(
         kept = [rows[distinct_rows(embeddings[rows], support)] for rows in kept]
     sizes, rows = np.array([len(rows) for rows in kept]), np.concatenate(kept)
     groups, pooled = np.repeat(np.arange(len(kept)), sizes), embeddings[rows]
+    side = backend.prepare(pooled, groups)
     return Parties(
-        backend.prepare(pooled, groups),
-        _pooled_qualities(pooled.qualities, groups),
+        side,
+        with_standing(_pooled_qualities(pooled.qualities, groups), side),
         np.minimum.reduceat(weights[rows], np.cumsum(sizes) - sizes),
         sizes,
     )

@@ -9,7 +9,7 @@ from brevox.calibration.bounds import Bounds
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
-from brevox.core.embeddings import Qualities, Rows
+from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.stage import Settings, Stage
 
 
@@ -52,6 +52,12 @@ class Support(Stage, kw_only=True):
     """If training made degraded copies."""
     same_audio_cosine: float = 0.9
     """Hardly any two sessions of one training speaker were more alike than this."""
+
+    def measure(self, embeddings: Embeddings) -> Embeddings:
+        """`embeddings` with the qualities that are read from their vectors."""
+        if self.distortion:
+            embeddings = self.distortion.transform(embeddings)
+        return self.familiarity.measure(embeddings)
 
     def is_same_audio(self, first: Array, second: Array) -> Array:
         """(n, m) flags for vectors that share audio, or at least a recording occasion."""

@@ -49,6 +49,7 @@ class Plan(Settings, frozen=True, kw_only=True):
     """Of speakers, for cross-validation."""
     shrinkages: tuple[Fraction, ...] = ()
     """For the scorer. If any are listed, cross-validation picks one, and drops a cohort
-    that does not help."""
+    or standing terms that do not help."""
     impostors_match: tuple[str, ...] = ("sex",)
-    """Manifest columns, where present, on which impostors must agree with their targets."""
+    """Manifest columns, where present, on which impostors must agree with their targets.
+    Without such a column, they come from the target's half of the voices."""

@@ -11,6 +11,7 @@ turns a score into an LLR: the speaker's qualities, and their standing against t
 is most of the cost of preparing them.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -29,9 +30,8 @@ from brevox.store.records import Voices
 _MOST_PROBES = 1200
 _MOST_TERMS, _SPARE_TERMS = 512, 16
 _LEAST_STRENGTH = 1e-6
-_LEAST_NEAREST = 5
 _CACHED_BYTES = 1 << 17
-_QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness", "distortion")
+_QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness", "distortion", "remoteness")
 
 
 class Basis(Stage, kw_only=True):
@@ -118,7 +118,11 @@ class Screen:
         normalised = query.normalised(scores, sketches["mean"], sketches["deviation"])
         columns = {name: sketches[name].astype(np.float64) for name in _QUALITIES}
         enrol = Qualities(**{name: v for name, v in columns.items() if not np.isnan(v).any()})
-        test = query.party.qualities[np.zeros(len(scores), int)]
+        test = query.party.qualities
+        if self._cohort:
+            enrol = _standing(enrol, sketches["mean"], sketches["deviation"])
+            test = _standing(test, query.mean, query.deviation)
+        test = test[np.zeros(len(scores), int)]
         llrs = self._model.recipe.calibrator.transform(normalised, enrol, test)
         familiarity = sketches["familiarity"] * query.party.familiarity
         return self._model.require_support().temper(llrs, familiarity)
@@ -129,10 +133,8 @@ class Screen:
         terms = scores[:, : len(axes)].astype(np.float32) @ axes
         if self._cohort is None:
             return terms, np.zeros(len(terms)), np.ones(len(terms))
-        size = len(self._cohort.vectors_)
-        nearest = max(_LEAST_NEAREST, round(self._cohort.nearest_share * size))
-        top = np.sort(scores[:, :size], axis=1)[:, -nearest:]
-        return terms, top.mean(axis=1), top.std(axis=1) + 1e-9
+        means, deviations = self._cohort.moments(scores[:, : len(self._cohort.vectors_)])
+        return terms, means, deviations
 
     @cached_property
     def _probes(self) -> Parties:
@@ -144,6 +146,10 @@ def dot_bytes(rows: Array, vector: Array) -> Array:
     """BLAS takes no bytes, so they become floats a cacheful at a time."""
     parts = blocks(len(rows), _CACHED_BYTES // rows.shape[1])
     return np.concatenate([rows[part].astype(np.float32) @ vector for part in parts])
+
+
+def _standing(qualities: Qualities, means: Array, deviations: Array) -> Qualities:
+    return dataclasses.replace(qualities, cohort_mean=means, cohort_deviation=deviations)
 
 
 def _without_cohort(model: Model) -> Model:

@@ -3,38 +3,35 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import msgspec
 import numpy as np
 
-from brevox.backend import Backend, Cohort, Joint, Plda, is_long_version
+from brevox.backend import Joint, is_long_version
 from brevox.backend.transforms import unit_length
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
-from brevox.metrics import cllr, evaluate
+from brevox.metrics import evaluate
 from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
 from brevox.training.copies import CLEAN, seeded
 from brevox.training.examples import Examples
-from brevox.training.trials import HeldOutTrials, draw_trials, held_out_scores, supported_bounds
+from brevox.training.search import choose_settings
+from brevox.training.trials import (
+    HeldOutTrials,
+    draw_trials,
+    held_out_scores,
+    supported_bounds,
+    with_like_impostors,
+)
 
 log = logging.getLogger(__name__)
 
-_CALIBRATION_DRAWS, _SEARCH_DRAWS = 300_000, 60_000
-_SEARCH_ROWS = 16_000
+_CALIBRATION_DRAWS = 300_000
 _VALIDATION_TRIALS_OF_EACH_KIND = 20_000
-# The setting nearest to cosine scoring wins, unless another beats it by more than this.
-_NEGLIGIBLE_CLLR_SHARE = 0.005
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    trials: HeldOutTrials
-    llrs: Array
 
 
 def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
@@ -46,23 +43,28 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     if (is_degraded := examples.channels != CLEAN).any():
         distortion = Distortion().fit(examples.embeddings, is_degraded)
         examples = with_held_out_distortion(examples)
+    familiarity = Familiarity().fit(examples.embeddings)
+    examples = replace(examples, embeddings=familiarity.measure(examples.embeddings))
+    matched = with_like_impostors(examples) if recipe.training.impostors_match else examples
+    trials = draw_trials(matched, seed, _CALIBRATION_DRAWS)
     with _quiet_back_end():
-        _search(examples, recipe)
-        held_out = calibrate_held_out(examples, recipe, _CALIBRATION_DRAWS)
+        choose_settings(matched, recipe)
+        scored = held_out_scores(recipe.backend, matched, trials)
+    recipe.calibrator.fit(scored.scores, trials.is_target, *scored.sides)
     recipe.backend.fit(examples.embeddings)
-    bounds = supported_bounds(examples, held_out.trials)
-    llrs = bounds.apply(held_out.llrs)
-    metrics = evaluate(llrs, held_out.trials.is_target)
+    bounds = supported_bounds(examples, trials)
+    llrs = bounds.apply(recipe.calibrator.transform(scored.scores, *scored.sides))
+    metrics = evaluate(llrs, trials.is_target)
     log.info("Held-out speakers: EER %.2f %%, Cllr %.3f", 100 * metrics.eer, metrics.cllr)
     if metrics.eer >= 0.5:
         raise InputError("the model cannot tell held-out speakers apart; check the speaker labels")
     return Support(
         bounds=bounds,
         distortion=distortion,
-        same_audio_cosine=likest_sessions(examples, held_out.trials),
-        familiarity=Familiarity().fit(examples.embeddings),
+        same_audio_cosine=likest_sessions(examples, trials),
+        familiarity=familiarity,
         population=population_of(examples, recipe.training.source),
-        validation=validation_of(examples, held_out.trials, llrs, seed),
+        validation=validation_of(examples, trials, llrs, seed),
     )
 
 
@@ -88,65 +90,6 @@ def with_held_out_distortion(examples: Examples) -> Examples:
     return replace(examples, embeddings=replace(embeddings, qualities=qualities))
 
 
-def calibrate_held_out(examples: Examples, recipe: Recipe, draws: int) -> HeldOut:
-    trials = draw_trials(examples, recipe.training.seed, draws)
-    scores, qualities = (
-        held_out_scores(recipe.backend, examples, trials),
-        examples.embeddings.qualities,
-    )
-    sides = qualities[trials.enrol], qualities[trials.test]
-    recipe.calibrator.fit(scores, trials.is_target, *sides)
-    return HeldOut(trials, recipe.calibrator.transform(scores, *sides))
-
-
-def _search(examples: Examples, recipe: Recipe) -> None:
-    """Choose the shrinkage, and then whether the cohort earns its place."""
-    backend = recipe.backend
-    if not (recipe.training.shrinkages and isinstance(backend.scorer, Joint | Plda)):
-        return
-    sample = _sample_cuts(examples, recipe.training.seed)
-
-    def cost(shrinkage: float, cohort: Cohort | None) -> float:
-        scorer = msgspec.structs.replace(backend.scorer, shrinkage=shrinkage)
-        candidate = Backend(transforms=backend.transforms, scorer=scorer, cohort=cohort)
-        trial = msgspec.structs.replace(recipe, backend=candidate)
-        held_out = calibrate_held_out(sample, trial, _SEARCH_DRAWS)
-        found = _balanced_cllr(sample, held_out)
-        log.info("Shrinkage %g%s: Cllr %.4f", shrinkage, " with cohort" if cohort else "", found)
-        return found
-
-    costs = {shrinkage: cost(shrinkage, backend.cohort) for shrinkage in recipe.training.shrinkages}
-    chosen = min(costs, key=costs.__getitem__)
-    if costs[max(costs)] <= (1 + _NEGLIGIBLE_CLLR_SHARE) * costs[chosen]:
-        chosen = max(costs)
-    backend.scorer.shrinkage = chosen
-    if backend.cohort and cost(chosen, None) <= costs[chosen]:
-        backend.cohort = None
-
-
-def _balanced_cllr(examples: Examples, held_out: HeldOut) -> float:
-    """The geometric mean over clean and degraded trials, or the larger errors of the degraded
-    ones would decide alone."""
-    trials = held_out.trials
-    is_clean = (examples.channels[trials.enrol] == CLEAN) & (
-        examples.channels[trials.test] == CLEAN
-    )
-    kinds = [kind for kind in (is_clean, ~is_clean) if len(np.unique(trials.is_target[kind])) == 2]
-    costs = [cllr(held_out.llrs[kind], trials.is_target[kind]) for kind in kinds or [slice(None)]]
-    return float(np.prod(costs) ** (1 / len(costs)))
-
-
-def _sample_cuts(examples: Examples, seed: int) -> Examples:
-    """Fewer rows for the search: every long version, and a random share of the cuts."""
-    embeddings = examples.embeddings
-    assert embeddings.sessions is not None
-    kept = seeded(seed, "search").random(len(examples)) < _SEARCH_ROWS / len(examples)
-    seconds = embeddings.qualities.seconds
-    return examples[
-        kept | is_long_version(embeddings.sessions, seconds, speakers=embeddings.speakers)
-    ]
-
-
 def likest_sessions(examples: Examples, trials: HeldOutTrials) -> float:
     """A cosine a little beyond the closest clean pairs of one speaker's sessions."""
     vectors, is_clean = examples.embeddings.vectors, examples.channels == CLEAN
@@ -164,7 +107,7 @@ def validation_of(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: 
         [shuffled[kind][:_VALIDATION_TRIALS_OF_EACH_KIND] for kind in (is_target, ~is_target)]
     )
     trials = trials[kept]
-    columns = examples.embeddings.qualities.columns().items()
+    columns = replace(examples.embeddings.qualities, remoteness=None).columns().items()
     qualities = Qualities(**{name: np.clip(v, -6e4, 6e4).astype(np.float16) for name, v in columns})
     people, groups = _numbers(examples.people), _numbers(examples.groups)
     return Validation(

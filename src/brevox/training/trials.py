@@ -1,19 +1,24 @@
 """Trials among held-out speakers, and their scores from back ends that never saw them."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brevox.backend import Backend, score_trials
+from brevox.backend import Backend
+from brevox.backend.groups import group_sums
+from brevox.backend.scored import ScoredTrials
+from brevox.backend.transforms import unit_length
 from brevox.calibration.bounds import Bounds
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.training.copies import OWN_CHANNEL, seeded
+from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
+
+_LEAST_SPEAKERS_TO_SPLIT = 30
 
 NO_SECOND_SESSION = (
     "calibration needs speakers with two or more sessions, and no speaker has; "
@@ -62,6 +67,22 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
     return HeldOutTrials(enrol, test, speakers[enrol] == speakers[test])
 
 
+def with_like_impostors(examples: Examples) -> Examples:
+    """Where no column gives impostor groups, split the speakers by their voices' main axis.
+
+    That axis mostly tells the sex. Impostors of the other sex are too easy, and a calibration
+    that counted them would accept too many of the ones that a speaker really meets.
+    """
+    is_plain = (examples.speeds == 1) & (examples.channels == CLEAN) & (examples.people != "")
+    people, codes = np.unique(examples.people[is_plain], return_inverse=True)
+    if len(set(examples.groups)) > 1 or len(people) < _LEAST_SPEAKERS_TO_SPLIT:
+        return examples
+    voices = unit_length(group_sums(unit_length(examples.embeddings.vectors[is_plain]), codes))
+    voices -= voices.mean(axis=0)
+    axis = np.linalg.eigh(voices.T @ voices).eigenvectors[:, -1]
+    return replace(examples, groups=np.isin(examples.people, people[voices @ axis > 0]))
+
+
 def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
     def distinct_pairs(labels: Array, pairs: HeldOutTrials) -> int:
         codes = _codes(labels)
@@ -75,10 +96,10 @@ def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
     )
 
 
-def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials) -> Array:
-    scores, trial_folds = np.empty(len(trials)), examples.folds[trials.enrol]
+def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials) -> ScoredTrials:
+    trial_folds = examples.folds[trials.enrol]
 
-    def score_fold(fold: int) -> None:
+    def score_fold(fold: int) -> tuple[Array, ScoredTrials]:
         unseen, wanted = examples.folds == fold, trial_folds == fold
         try:
             fitted = copy.deepcopy(backend).fit(examples.embeddings[~unseen])
@@ -86,15 +107,14 @@ def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials)
             raise InputError(f"with some speakers held out for calibration, {error}") from error
         # In order of cell, the trials crowd into few tiles of the score matrix.
         rows = np.flatnonzero(unseen)[np.argsort(_cells(examples)[unseen], kind="stable")]
-        side, place = fitted.prepare(examples.embeddings[rows]), np.zeros(len(examples), int)
+        place = np.zeros(len(examples), int)
         place[rows] = np.arange(len(rows))
-        scores[wanted] = score_trials(
-            side, side, place[trials.enrol[wanted]], place[trials.test[wanted]]
-        )
+        enrol, test = place[trials.enrol[wanted]], place[trials.test[wanted]]
+        return wanted, ScoredTrials.of(fitted, examples.embeddings[rows], enrol, test)
 
     folds = np.unique(trial_folds).tolist()
-    list(track(parallel_map(score_fold, folds), "Scoring held-out speakers", len(folds)))
-    return scores
+    parts = track(parallel_map(score_fold, folds), "Scoring held-out speakers", len(folds))
+    return ScoredTrials.merge(list(parts))
 
 
 def _cells(examples: Examples) -> Array:

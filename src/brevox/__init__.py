@@ -1,9 +1,9 @@
 """Speaker verification that stays accurate and honest on a few seconds of speech."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from brevox.core.errors import BrevoxError, InputError, TooLittleSpeech, UnreadableAudio
+from brevox.core.extras import import_extra
 
 if TYPE_CHECKING:
     from brevox.adaptation import adapt, calibrate
@@ -46,4 +46,4 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that each command loads only what it needs."""
     if name not in _HOMES:
         raise AttributeError(f"module 'brevox' has no attribute {name!r}")
-    return getattr(import_module(f"brevox.{_HOMES[name]}"), name)
+    return getattr(import_extra(f"brevox.{_HOMES[name]}"), name)

@@ -184,7 +184,7 @@ def test_the_probe_is_the_one_that_trained_models_remember(network):
 
 def test_a_missing_extra_is_named(network, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"need onnxruntime; .*pip install '\.\[neural\]'"):
+    with pytest.raises(InputError, match=r"needs onnxruntime; .*pip install '\.\[neural\]'"):
         brevox.load(network)
 
 

@@ -1,6 +1,5 @@
 """The command line. Each command is the `command` of the module of its name."""
 
-import importlib
 import logging
 import sys
 from typing import Any
@@ -9,6 +8,7 @@ import click
 
 from brevox.cli.progress import show_progress
 from brevox.core.errors import BrevoxError
+from brevox.core.extras import import_extra, naming_extras
 from brevox.core.progress import tracker
 
 COMMANDS = (
@@ -39,12 +39,16 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"brevox.cli.{cmd_name}").command
+        try:
+            command: click.Command = import_extra(f"brevox.cli.{cmd_name}").command
+        except BrevoxError as error:
+            return _unavailable(cmd_name, error)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_extras():
+                return super().invoke(ctx)
         except BrevoxError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:
@@ -52,6 +56,21 @@ class _Commands(click.Group):
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             raise click.ClickException(cause) from error
+
+
+def _unavailable(name: str, error: BrevoxError) -> click.Command:
+    """Stands in the list of commands for one whose extra is missing."""
+
+    @click.command(
+        name,
+        help=str(error),
+        short_help=f"({str(error).rpartition('run: ')[2]})",
+        context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+    )
+    def refuse() -> None:
+        raise error
+
+    return refuse
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -20,6 +20,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from brevox.core.arrays import Array
 from brevox.core.errors import BrevoxError, InputError
+from brevox.core.extras import import_extra
 from brevox.core.parallel import SharedSetting, parallel_map
 
 Item = TypeVar("Item")
@@ -154,12 +155,7 @@ def _open(name: str) -> Device:
         return CPU
     if not re.fullmatch(r"torch-cpu|cuda(:[0-9]{1,3})?", name):
         raise InputError(f"no device is called {name!r}; choose cpu, cuda or cuda:N")
-    try:
-        xp, torch = import_module("array_api_compat.torch"), import_module("torch")
-    except ImportError as error:
-        raise InputError(
-            f"the device {name} needs PyTorch; in brevox's folder, run: pip install '.[gpu]'"
-        ) from error
+    torch, xp = import_extra("torch"), import_extra("array_api_compat.torch")
     if name == "torch-cpu":
         return Device(xp, "cpu")
     if not torch.cuda.is_available():

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brevox.core.errors import InputError
+from brevox.core.extras import import_extra
 from brevox.extractors.network_features import Family
-from brevox.extractors.neural_extra import import_extra
 
 log = logging.getLogger(__name__)
 

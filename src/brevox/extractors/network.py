@@ -8,7 +8,7 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.devices import cached_on_device, current_device
 from brevox.core.errors import InputError
-from brevox.extractors.neural_extra import import_extra
+from brevox.core.extras import import_extra
 
 _ONLY_FATAL_LOGS = 4
 _CUDA = "CUDAExecutionProvider"

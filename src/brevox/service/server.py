@@ -10,18 +10,15 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from brevox.core.errors import InputError
+from brevox.core.extras import naming_extras
 
-try:
+with naming_extras():
     import httptools  # noqa: F401
     import python_multipart  # noqa: F401
     import uvicorn
     import websockets  # noqa: F401
 
     from brevox.service.app import create_app
-except ModuleNotFoundError as error:
-    raise InputError(
-        f"the service needs {error.name}; in brevox's folder, run: pip install '.[service]'"
-    ) from error
 
 from brevox.service.connection import impatient_protocol
 from brevox.service.settings import Settings, as_address, is_loopback

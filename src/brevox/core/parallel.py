@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
-from contextvars import copy_context
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -16,8 +16,9 @@ from brevox.core.progress import tracker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Pending = TypeVar("Pending")
 
-_THREAD_NAME = "brevox-worker"
+_is_worker: ContextVar[bool] = ContextVar("is_worker", default=False)
 
 
 def worker_count() -> int:
@@ -38,7 +39,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     """
     remaining = iter(items)
     head = list(islice(remaining, 2))
-    if len(head) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if len(head) < 2 or is_on_one_core():
         yield from map(function, chain(head, remaining))
         return
     workers = worker_count()
@@ -46,19 +47,44 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         # A worker beside a caller that also computes would take a second core.
         with _one_blas_thread:
             for item in chain(head, remaining):
-                yield copy_context().run(_untracked, function, item)
+                yield copy_context().run(_as_worker, function, item)
         return
-    pending: deque[Future[Result]] = deque()
-    with _one_blas_thread, ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
+    with _one_blas_thread, ThreadPoolExecutor(workers, "brevox-worker") as pool:
+        futures = (
+            pool.submit(copy_context().run, _as_worker, function, item)
+            for item in chain(head, remaining)
+        )
         try:
-            for item in chain(head, remaining):
-                pending.append(pool.submit(copy_context().run, _untracked, function, item))
-                if len(pending) > 2 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            for future in in_order(futures, lambda: 2 * workers):
+                yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterable[Pending], ahead: Callable[[], int]) -> Iterator[Pending]:
+    """Each future, once `ahead()` later ones have been started."""
+    pending: deque[Pending] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) > ahead():
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For a worker of another pool: everything within this block runs in place."""
+    token = _is_worker.set(True)
+    try:
+        with _one_blas_thread:
+            yield
+    finally:
+        _is_worker.reset(token)
+
+
+def is_on_one_core() -> bool:
+    return _is_worker.get()
 
 
 def blocks(total: int, size: int) -> list[slice]:
@@ -66,9 +92,10 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def _untracked(function: Callable[[Item], Result], item: Item) -> Result:
+def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
     """Only the caller's thread draws progress."""
     tracker.set(None)
+    _is_worker.set(True)
     return function(item)
 
 

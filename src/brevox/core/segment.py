@@ -1,10 +1,12 @@
 """A stretch of one audio file, as a manifest row or a speaker folder names it."""
 
 import io
+import os
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self, TypeAlias
 
 from brevox.core.shell import output_of
 
@@ -39,13 +41,26 @@ class Segment:
         """Changes when the audio does, as far as can be told without reading it."""
         if self.command is not None:
             return self.command
-        stat = self.path.stat()
+        try:
+            stat = self.path.stat()
+        except OSError as error:
+            return str(error.strerror)  # Reading it will name the cause.
         return stat.st_size, stat.st_mtime_ns
+
+    def anchored(self) -> Self:
+        """The same audio, for a process with another working folder."""
+        if self.command is None:
+            return replace(self, path=self.path.absolute())
+        folder = f'/d "{Path.cwd()}"' if os.name == "nt" else shlex.quote(str(Path.cwd()))
+        return replace(self, command=f"cd {folder} && ({self.command})")
 
 
 def file_bytes(path: Path) -> int:
-    """The size of a segment's file, or a typical size if a command stands in for it."""
-    return path.stat().st_size if path.exists() else _TYPICAL_BYTES
+    """The size of a segment's file, or a typical size if there is none to be seen."""
+    try:
+        return path.stat().st_size
+    except OSError:
+        return _TYPICAL_BYTES
 
 
 def by_file(segments: Sequence[Segment]) -> dict[Path, list[int]]:
@@ -67,3 +82,14 @@ def group_files(files: dict[Path, list[int]]) -> list[dict[Path, list[int]]]:
         groups[-1][path] = rows
         room -= max(file_bytes(path), _TASK_BYTES // _TASK_FILES)
     return groups
+
+
+FileTask: TypeAlias = list[dict[int, Segment]]
+"""For each of a few files, its segments by their position."""
+
+
+def file_tasks(segments: Sequence[Segment]) -> list[FileTask]:
+    return [
+        [{row: segments[row] for row in rows} for rows in group.values()]
+        for group in group_files(by_file(segments))
+    ]

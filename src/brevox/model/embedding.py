@@ -1,24 +1,30 @@
 """From audio to embeddings, with a refusal for whatever holds too little speech."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
+from typing import TypeVar
 
+import msgspec
 import numpy as np
 
 from brevox.audio import Source, Span, describe
+from brevox.backend import Backend, Cosine
 from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError, TooLittleSpeech
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.core.segment import Segment, by_file, group_files
+from brevox.core.segment import FileTask, Segment, file_tasks
+from brevox.core.tasks import spread
 from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import Pretrained
 from brevox.features import Speech
-from brevox.features.spectral import FRAME_SECONDS
+from brevox.model.hearing import Heard, hear
 from brevox.recipe import Recipe
+
+Key = TypeVar("Key")
 
 _BATCH_SEGMENTS = 128
 _BATCH_FRAMES = 100_000
@@ -39,6 +45,28 @@ def extract(
     return np.hstack(list(parallel_map(lambda extractor: extractor.embed(speeches), extractors)))
 
 
+def extract_usable(
+    extractors: Sequence[IvectorExtractor | Pretrained], speeches: dict[Key, Speech]
+) -> tuple[dict[Key, Array], dict[Key, str]]:
+    """The vectors, and the cause for each segment that has none.
+
+    An extractor that fails on several segments and succeeds on none is itself at fault, and raises.
+    """
+    causes: dict[Key, str] = {}
+    try:
+        vectors = dict(zip(speeches, extract(extractors, list(speeches.values())), strict=True))
+    except InputError:
+        vectors = {}
+        for key, speech in speeches.items():
+            try:
+                [vectors[key]] = extract(extractors, [speech])
+            except InputError as error:
+                causes[key] = str(error)
+        if len(causes) > 1 and not vectors:
+            raise
+    return vectors, causes
+
+
 def measure(speeches: Sequence[Speech], check: SpeechCheck | None = None) -> Qualities:
     qualities = Qualities.concatenate([speech.qualities() for speech in speeches])
     return (
@@ -51,40 +79,32 @@ def measure(speeches: Sequence[Speech], check: SpeechCheck | None = None) -> Qua
 def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None) -> Embeddings:
     """One embedding for each source. The first unusable one raises."""
     check_has_extractor(recipe)
-    analyser, speeches = recipe.analyser, []
+    analyser, heard = recipe.analyser, []
     for source in sources:
-        pieces = analyser.read(source, [Span(channel=channel)])
-        [(_, frames)] = analyser.analyse_pieces(pieces)
-        speeches.append(_enough(analyser.speech(frames), describe(source), recipe))
-    names = np.array([describe(source) for source in sources])
-    return Embeddings(
-        extract(recipe.all_extractors, speeches), measure(speeches, recipe.speech_check), names
-    )
+        [(_, one)] = hear(recipe, analyser, analyser.read(source, [Span(channel=channel)]))
+        heard.append(_usable(one, describe(source), recipe))
+    short = {row: one for row, one in enumerate(heard) if isinstance(one, Speech)}
+    parts = [_numbered(one, row) for row, one in enumerate(heard) if isinstance(one, Embeddings)]
+    if speeches := list(short.values()):
+        vectors = extract(recipe.all_extractors, speeches)
+        qualities = measure(speeches, recipe.speech_check)
+        parts.append(Embeddings(vectors, qualities, np.array(list(short))))
+    return replace(_in_order(parts), ids=np.array([describe(source) for source in sources]))
 
 
 def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
     """Decodes each file once, and goes on past unusable segments."""
     check_has_extractor(recipe)
-    refusals: dict[int, str] = {}
-
-    def embed_files(files: dict[Path, list[int]]) -> list[Embeddings]:
-        done = []
-        for batch in _batches(_speeches(recipe, segments, files, refusals)):
-            speeches = list(batch.values())
-            vectors = extract(recipe.all_extractors, speeches)
-            done.append(
-                Embeddings(vectors, measure(speeches, recipe.speech_check), np.array(list(batch)))
-            )
-        return done
-
-    tasks = group_files(by_file(segments))
-    results = track(parallel_map(embed_files, tasks), "Embedding", len(tasks))
-    parts = [part for result in results for part in result]
+    tasks, parts, refusals = file_tasks(segments), [], {}
+    embed = partial(_embed_files, _front_half(recipe))
+    results = spread(embed, tasks, threads_suffice=recipe.pretrained is not None)
+    for some, refused in track(results, "Embedding", len(tasks)):
+        parts.extend(some)
+        refusals.update(refused)
     causes = {segments[row].id: refusals[row] for row in sorted(refusals)}
     if not parts:
         return Embedded(None, causes)
-    joined = Embeddings.concatenate(parts)
-    joined = joined[np.argsort(joined.ids)]
+    joined = _in_order(parts)
     kept = [segments[row] for row in joined.ids]
     speakers = [segment.speaker for segment in kept]
     labelled = Embeddings(
@@ -97,30 +117,56 @@ def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
     return Embedded(labelled, causes)
 
 
-def _speeches(
-    recipe: Recipe,
-    segments: Sequence[Segment],
-    files: dict[Path, list[int]],
-    refusals: dict[int, str],
-) -> Iterator[tuple[int, Speech]]:
-    analyser = recipe.analyser
-    for rows in files.values():
-        spans = [Span.of(segments[row]) for row in rows]
-        waiting = set(rows)
+def _front_half(recipe: Recipe) -> Recipe:
+    """Without the back end, which workers do not need."""
+    return msgspec.structs.replace(recipe, backend=Backend(scorer=Cosine()))
+
+
+def _numbered(embedding: Embeddings, row: int) -> Embeddings:
+    return replace(embedding, ids=np.array([row]))
+
+
+def _in_order(parts: list[Embeddings]) -> Embeddings:
+    """Ids are row numbers. `parts` is emptied, so the vectors are never held three times."""
+    joined = Embeddings.concatenate(parts)
+    parts.clear()
+    return joined if (np.diff(joined.ids) > 0).all() else joined[np.argsort(joined.ids)]
+
+
+def _embed_files(recipe: Recipe, files: FileTask) -> tuple[list[Embeddings], dict[int, str]]:
+    """Embeddings whose ids are row numbers, and the cause for each other row."""
+    analyser, done = recipe.analyser, []
+    refusals: dict[int, str] = {}
+
+    def speeches(file: dict[int, Segment]) -> Iterator[tuple[int, Speech]]:
+        rows, waiting = list(file), set(file)
         try:
-            pieces = analyser.read(segments[rows[0]].source(), spans)
-            for span, frames in analyser.analyse_pieces(pieces):
+            pieces = analyser.read(file[rows[0]].source(), [Span.of(one) for one in file.values()])
+            for span, heard in hear(recipe, analyser, pieces):
                 row = rows[span]
                 waiting.remove(row)
                 try:
-                    yield row, _enough(analyser.speech(frames), segments[row].id, recipe)
+                    usable = _usable(heard, file[row].id, recipe)
                 except TooLittleSpeech as error:
                     refusals[row] = str(error)
+                    continue
+                if isinstance(usable, Speech):
+                    yield row, usable
+                else:
+                    done.append(_numbered(usable, row))
         except InputError as error:
             refusals.update(dict.fromkeys(waiting, str(error)))
 
+    for batch in batches_of(pair for file in files for pair in speeches(file)):
+        vectors, causes = extract_usable(recipe.all_extractors, batch)
+        refusals.update(causes)
+        if rows := list(vectors):
+            qualities = measure([batch[row] for row in rows], recipe.speech_check)
+            done.append(Embeddings(np.array(list(vectors.values())), qualities, np.array(rows)))
+    return done, refusals
 
-def _batches(speeches: Iterator[tuple[int, Speech]]) -> Iterator[dict[int, Speech]]:
+
+def batches_of(speeches: Iterable[tuple[Key, Speech]]) -> Iterator[dict[Key, Speech]]:
     batch, frames = {}, 0
     for row, speech in speeches:
         batch[row] = speech
@@ -132,18 +178,17 @@ def _batches(speeches: Iterator[tuple[int, Speech]]) -> Iterator[dict[int, Speec
         yield batch
 
 
-def _enough(speech: Speech, name: str, recipe: Recipe) -> Speech:
-    needed, length = recipe.min_speech_seconds, len(speech.frames) * FRAME_SECONDS
-    if speech.seconds >= needed:
-        return speech
-    if speech.seconds == 0 and length > needed:
+def _usable(heard: Heard, name: str, recipe: Recipe) -> Speech | Embeddings:
+    seconds, length, needed = heard.speech_seconds, heard.seconds, recipe.min_speech_seconds
+    if seconds >= needed:
+        return heard.content if isinstance(heard.content, Speech) else heard.content.embed()
+    if seconds == 0 and length > needed:
         raise TooLittleSpeech(
             f"{name}: no speech in {length:.1f} s, only silence or a steady sound; "
             "check the microphone and the channel"
         )
     raise TooLittleSpeech(
-        f"{name}: found {speech.seconds:.2f} s of speech, need {needed:.2f} s; "
-        "record a longer phrase"
+        f"{name}: found {seconds:.2f} s of speech, need {needed:.2f} s; record a longer phrase"
     )
 
 

@@ -1,9 +1,10 @@
 """Recordings and their copies, analysed once and kept on disk."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import msgspec
@@ -13,11 +14,12 @@ from brevox.audio import Piece, Span, read_spans
 from brevox.core.arrays import Array
 from brevox.core.errors import BrevoxError, InputError
 from brevox.core.files import write_atomically
-from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.core.segment import Segment, by_file, group_files
+from brevox.core.segment import FileTask, Segment, by_file, file_tasks
+from brevox.core.tasks import spread
 from brevox.features import Analyser
-from brevox.recipe.plan import Plan
+from brevox.recipe.plan import Copies, Plan
+from brevox.training.budget import most_copied, precedence
 from brevox.training.copies import CLEAN, Copier, seeded
 from brevox.training.folds import assign_folds, impostor_groups
 from brevox.training.workspace import Workspace, fingerprint
@@ -25,6 +27,8 @@ from brevox.training.workspace import Workspace, fingerprint
 log = logging.getLogger(__name__)
 
 _STORED = np.dtype("<f2")
+# A longer recording becomes several takes, since each is held whole in memory.
+_TAKE_SECONDS = 600
 _BABBLE_VOICES, _BABBLE_SECONDS = 24, 10
 
 
@@ -46,6 +50,18 @@ class _Shard(msgspec.Struct):
 
 
 @dataclass(frozen=True)
+class Bundle:
+    """A few takes, with all that a worker needs to read them."""
+
+    takes: Sequence[Take]
+    names: list[str]
+    """The id of each take's segment."""
+    analyser: Analyser
+    min_speech_seconds: float
+    workspace: Workspace
+
+
+@dataclass(frozen=True)
 class Corpus:
     segments: Sequence[Segment]
     folds: Array
@@ -56,14 +72,13 @@ class Corpus:
     takes: list[Take]
     workspace: Workspace
     key: str
-    max_seconds: float | None = None
-    """If given, only this much of each recording's start is used."""
 
     def frames(self, take: Take) -> Array:
-        width = self.analyser.width
-        path, offset = self.workspace.folder / take.shard, take.start * width * _STORED.itemsize
-        values = np.fromfile(path, _STORED, (take.stop - take.start) * width, offset=offset)
-        return values.reshape(-1, width)
+        return read_frames(take, self.analyser, self.workspace)
+
+    def bundle(self, takes: Sequence[Take]) -> Bundle:
+        names = [self.segments[take.segment].id for take in takes]
+        return Bundle(takes, names, self.analyser, self.min_speech_seconds, self.workspace)
 
     def takes_by_fold(self) -> dict[int, list[Take]]:
         ordered = sorted(self.takes, key=self._fold)
@@ -71,6 +86,30 @@ class Corpus:
 
     def _fold(self, take: Take) -> int:
         return int(self.folds[take.segment])
+
+
+def read_frames(take: Take, analyser: Analyser, workspace: Workspace) -> Array:
+    width = analyser.width
+    path, offset = workspace.folder / take.shard, take.start * width * _STORED.itemsize
+    values = np.fromfile(path, _STORED, (take.stop - take.start) * width, offset=offset)
+    return values.reshape(-1, width)
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    analyser: Analyser
+    copier: Copier
+    workspace: Workspace
+    min_speech_seconds: float
+    max_seconds: float | None
+
+
+@dataclass(frozen=True)
+class _ShardTask:
+    name: str
+    files: FileTask
+    companies: dict[int, str]
+    """For each segment that gets copies, those with whom it shares channels."""
 
 
 def analyse_corpus(
@@ -81,7 +120,10 @@ def analyse_corpus(
     min_speech_seconds: float,
     max_seconds: float | None = None,
 ) -> Corpus:
-    """Decode each file once. Unusable recordings are named in the log and left out."""
+    """Decode each file once. Unusable recordings are named in the log and left out.
+
+    `max_seconds` uses only that much of each recording's start.
+    """
     groups = impostor_groups(segments, plan.impostors_match)
     speakers = np.array([segment.speaker or segment.session for segment in segments])
     sessions = np.array([segment.session for segment in segments])
@@ -95,21 +137,25 @@ def analyse_corpus(
     )
     if max_seconds is not None:
         key = fingerprint(key, max_seconds)
-    corpus = Corpus(
-        segments, folds, groups, analyser, min_speech_seconds, [], workspace, key, max_seconds
-    )
+    is_copied = precedence(segments, plan.seed) < most_copied(plan.copies)
+    if not is_copied.all() and plan.copies != Copies():
+        log.info("The corpus is large, so %d recordings get copies", is_copied.sum())
+        key = fingerprint(key, is_copied)
+    corpus = Corpus(segments, folds, groups, analyser, min_speech_seconds, [], workspace, key)
     rate = analyser.framing.sample_rate
     needs_babble = plan.copies.degraded + plan.copies.shared > 0
     copier = Copier(plan, rate, _babble(segments, rate, plan.seed) if needs_babble else [])
+    analysis = _Analysis(analyser, copier, workspace, min_speech_seconds, max_seconds)
 
-    def shard(numbered: tuple[int, list[list[int]]]) -> _Shard:
-        name = f"frames-{key}-{numbered[0]}"
-        return workspace.remember(
-            name, _Shard, lambda: _write_shard(corpus, copier, f"{name}.raw", numbered[1])
-        )
+    def companies(task: FileTask) -> dict[int, str]:
+        rows = (row for file in task for row in file if is_copied[row])
+        return {row: f"{folds[row]} {groups[row]}" for row in rows}
 
-    shards = [list(group.values()) for group in group_files(files)]
-    for done in track(parallel_map(shard, enumerate(shards)), "Analysing audio", len(shards)):
+    tasks = [
+        _ShardTask(f"frames-{key}-{number}", task, companies(task))
+        for number, task in enumerate(file_tasks(segments))
+    ]
+    for done in track(spread(partial(_shard, analysis), tasks), "Analysing audio", len(tasks)):
         corpus.takes.extend(done.takes)
         for refusal in done.refusals:
             log.warning("left out %s", refusal)
@@ -118,54 +164,80 @@ def analyse_corpus(
     return corpus
 
 
-def _write_shard(corpus: Corpus, copier: Copier, name: str, files: list[list[int]]) -> _Shard:
-    shard, analyses, length = _Shard([], []), [], 0
-    for rows in files:
-        try:
-            versions = list(_analyse_file(corpus, copier, rows))
-        except BrevoxError as error:
-            shard.refusals.append(str(error))
-            continue
-        for row, speed, channel, frames in versions:
-            seconds = corpus.analyser.speech(frames).seconds
-            if seconds >= corpus.min_speech_seconds:
-                start, length = length, length + len(frames)
-                shard.takes.append(Take(row, speed, channel, seconds, name, start, length))
-                analyses.append(frames)
-            elif (speed, channel) == (1, CLEAN):
-                shard.refusals.append(f"{corpus.segments[row].id}: only {seconds:.2f} s of speech")
-    if analyses:
-        with write_atomically(corpus.workspace.folder / name) as stream:
-            stream.writelines(frames.tobytes() for frames in analyses)
+def _shard(analysis: _Analysis, task: _ShardTask) -> _Shard:
+    return analysis.workspace.remember(task.name, _Shard, lambda: _write_shard(analysis, task))
+
+
+def _write_shard(analysis: _Analysis, task: _ShardTask) -> _Shard:
+    """Frames go straight to disk, since one file's copies can outgrow memory."""
+    shard, name, length = _Shard([], []), f"{task.name}.raw", 0
+    with write_atomically(analysis.workspace.folder / name) as stream:
+        for segments in task.files:
+            takes, speech = [], dict.fromkeys(segments, 0.0)
+            try:
+                for row, speed, channel, frames in _analyse_file(
+                    analysis, segments, task.companies
+                ):
+                    seconds = analysis.analyser.speech(frames).seconds
+                    if seconds >= analysis.min_speech_seconds:
+                        start, length = length, length + len(frames)
+                        takes.append(Take(row, speed, channel, seconds, name, start, length))
+                        stream.write(frames.tobytes())
+                    if (speed, channel) == (1, CLEAN):
+                        speech[row] = max(speech[row], seconds)
+            except InputError as error:
+                shard.refusals.append(str(error))
+            else:
+                shard.takes.extend(takes)
+                shard.refusals.extend(
+                    f"{segments[row].id}: only {seconds:.2f} s of speech"
+                    for row, seconds in speech.items()
+                    if seconds < analysis.min_speech_seconds
+                )
     return shard
 
 
 def _analyse_file(
-    corpus: Corpus, copier: Copier, rows: list[int]
+    analysis: _Analysis, file: dict[int, Segment], companies: dict[int, str]
 ) -> Iterator[tuple[int, float, int, Array]]:
     """(segment, speed, channel number, frames) of each segment of one file and its copies."""
-    segments, analyser = [corpus.segments[row] for row in rows], corpus.analyser
+    rows, segments = list(file), list(file.values())
+    analyser, copier, shift = analysis.analyser, analysis.copier, analysis.analyser.framing.shift
     limit = round(copier.plan.copies.max_seconds * copier.rate)
     heads: dict[int, list[Array]] = defaultdict(list)
+    copied: set[int] = set()
 
     def keeping_heads() -> Iterator[Piece]:
         spans = [Span.of(segment) for segment in segments]
         pieces = analyser.read(segments[0].source(), spans)
-        if corpus.max_seconds is not None:
-            pieces = _starts(pieces, len(spans), round(corpus.max_seconds * copier.rate))
-        for piece in pieces:
-            if sum(map(len, heads[piece.span])) < limit:
+        if analysis.max_seconds is not None:
+            pieces = _starts(pieces, len(spans), round(analysis.max_seconds * copier.rate))
+        for piece in _in_takes(pieces, _TAKE_SECONDS * copier.rate):
+            if piece.span not in copied and sum(map(len, heads[piece.span])) < limit:
                 heads[piece.span].append(piece.samples)
             yield piece
 
     for span, frames in analyser.analyse_pieces(keeping_heads()):
-        row, head = rows[span], np.concatenate(heads.pop(span))[:limit]
+        row = rows[span]
         yield row, 1.0, CLEAN, frames.astype(_STORED)
+        if span in copied:
+            continue
+        copied.add(span)
+        head = np.concatenate(heads.pop(span))[:limit]
         # A copy of silence would be mere noise under a speaker's name.
-        if analyser.speech(frames[: len(head) // analyser.framing.shift]).seconds > 0:
-            company = f"{corpus.folds[row]} {corpus.groups[row]}"
-            for speed, channel, samples in copier.copies(head, segments[span].id, company):
+        if row in companies and analyser.speech(frames[: len(head) // shift]).seconds > 0:
+            for speed, channel, samples in copier.copies(head, segments[span].id, companies[row]):
                 yield row, speed, channel, analyser.analyse(samples).astype(_STORED)
+
+
+def _in_takes(pieces: Iterator[Piece], length: int) -> Iterator[Piece]:
+    """Each span ends, and starts again, whenever it has passed `length` samples."""
+    lengths = Counter[int]()
+    for span, samples, is_last in pieces:
+        lengths[span] += len(samples)
+        if is_last := is_last or lengths[span] > length:
+            del lengths[span]
+        yield Piece(span, samples, is_last)
 
 
 def _starts(pieces: Iterator[Piece], spans: int, length: int) -> Iterator[Piece]:

@@ -11,7 +11,7 @@ from brevox.features import Speech
 from brevox.features.spectral import FRAME_SECONDS
 from brevox.recipe.plan import Cuts
 from brevox.training.copies import seeded
-from brevox.training.corpus import Corpus, Take
+from brevox.training.corpus import Bundle, Take, read_frames
 
 Cutter: TypeAlias = Callable[[Array, np.random.Generator], list[slice]]
 """From a recording's speech flags to stretches of its frames."""
@@ -41,6 +41,11 @@ def whole_and_cuts(cuts: Cuts) -> Cutter:
     return cut
 
 
+def most_stretches(cuts: Cuts, speech_seconds: float) -> int:
+    """No fewer than `whole_and_cuts` makes."""
+    return 1 + sum(min(cuts.count, int(speech_seconds / seconds)) for seconds in cuts.seconds)
+
+
 def pieces(seconds: float | None) -> Cutter:
     """Tile the recording with stretches of about `seconds` of speech."""
 
@@ -66,16 +71,14 @@ def batches(takes: Sequence[Take]) -> list[list[Take]]:
     return groups
 
 
-def cut_takes(
-    corpus: Corpus, takes: Sequence[Take], cutter: Cutter, seed: int
-) -> Iterator[tuple[Take, int, Speech]]:
+def cut_takes(bundle: Bundle, cutter: Cutter, seed: int) -> Iterator[tuple[Take, int, Speech]]:
     """Each stretch, numbered within its take, with its speech found from the stretch alone."""
-    for take in takes:
-        whole = corpus.analyser.speech(corpus.frames(take))
-        name = corpus.segments[take.segment].id
+    analyser = bundle.analyser
+    for take, name in zip(bundle.takes, bundle.names, strict=True):
+        whole = analyser.speech(read_frames(take, analyser, bundle.workspace))
         rng = seeded(seed, name, take.speed, take.channel, take.speech_seconds)
         for number, stretch in enumerate(cutter(whole.is_speech, rng)):
             frames = whole.frames[stretch]
-            speech = whole if len(frames) == len(whole.frames) else corpus.analyser.speech(frames)
-            if speech.seconds >= corpus.min_speech_seconds:
+            speech = whole if len(frames) == len(whole.frames) else analyser.speech(frames)
+            if speech.seconds >= bundle.min_speech_seconds:
                 yield take, number, speech

@@ -1,25 +1,31 @@
 """The embeddings that a back end and its calibration learn from."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities, Rows
-from brevox.core.parallel import parallel_map
+from brevox.core.errors import InputError
 from brevox.core.progress import track
+from brevox.core.tasks import spread
 from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import Pretrained
-from brevox.model.embedding import extract, measure
+from brevox.model.embedding import batches_of, extract_usable, measure
 from brevox.recipe import Cuts, Plan
+from brevox.training.budget import precedence
 from brevox.training.copies import CLEAN
-from brevox.training.corpus import Corpus, Take
-from brevox.training.cuts import batches, cut_takes, whole_and_cuts
+from brevox.training.corpus import Bundle, Corpus, Take
+from brevox.training.cuts import batches, cut_takes, most_stretches, whole_and_cuts
 from brevox.training.extractor import TrainedExtractor
 from brevox.training.folds import assign_folds
 from brevox.training.workspace import fingerprint
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,30 @@ class _Batch(Rows):
     """(n, 4): segment, speed, channel, and the cut's number within its take."""
 
 
+def thinned(corpus: Corpus, cuts: Cuts, most_examples: int, seed: int) -> Corpus:
+    """The takes whose cuts fit the budget. Real voices go before speed-changed ones, and a
+    degraded copy stays with its clean version."""
+    if sum(most_stretches(cuts, take.speech_seconds) for take in corpus.takes) <= most_examples:
+        return corpus
+    places = precedence(corpus.segments, seed).tolist()
+
+    def version(take: Take) -> tuple[bool, int, float]:
+        return take.speed != 1, places[take.segment], take.speed
+
+    kept, room = set(), most_examples
+    for one, takes in groupby(sorted(corpus.takes, key=version), version):
+        if room <= 0:
+            break
+        room -= sum(most_stretches(cuts, take.speech_seconds) for take in takes)
+        kept.add(one)
+    chosen = [take for take in corpus.takes if version(take) in kept]
+    log.info(
+        "The corpus is large, so the back end learns from %d of its %d recordings",
+        *(len({take.segment for take in takes}) for takes in (chosen, corpus.takes)),
+    )
+    return replace(corpus, takes=chosen, key=fingerprint(corpus.key, cuts, most_examples, seed))
+
+
 def embed_cuts(
     corpus: Corpus,
     extractors: Sequence[TrainedExtractor],
@@ -77,41 +107,51 @@ def embed_cuts(
 
     def embed_fold(fold: int, takes: list[Take]) -> _Batch:
         models = [one.for_fold(fold) if held_out else one.extractor for one in extractors]
-        embed = partial(_embed, corpus, models, cuts, seed)
-        return _Batch.concatenate(list(parallel_map(embed, batches(takes))))
+        tasks = [corpus.bundle(batch) for batch in batches(takes)]
+        return _Batch.concatenate(list(spread(partial(_embed, models, cuts, seed), tasks)))
 
     by_fold = corpus.takes_by_fold() if held_out else {0: corpus.takes}
-    parts = [
+    parts = (
         corpus.workspace.remember(f"cuts-{key}-{fold}", _Batch, partial(embed_fold, fold, takes))
         for fold, takes in track(by_fold.items(), "Embedding cuts", len(by_fold))
-    ]
-    return _label(corpus, _Batch.concatenate(parts))
+    )
+    return _label(corpus, _Batch.concatenate(list(parts)))
 
 
 def embed_cuts_pretrained(corpus: Corpus, extractor: Pretrained, cuts: Cuts, seed: int) -> Examples:
     """Every take, whole and cut. Networks are slow, so each batch is kept as it is finished."""
     key = fingerprint(corpus.key, extractor.fingerprint_, extractor.chunk_seconds, cuts, seed)
-    tasks = batches(corpus.takes)
-
-    def embed(number: int) -> _Batch:
-        compute = partial(_embed, corpus, [extractor], cuts, seed, tasks[number])
-        return corpus.workspace.remember(f"cuts-{key}-{number}", _Batch, compute)
-
-    parts = track(parallel_map(embed, range(len(tasks))), "Embedding cuts", len(tasks))
+    tasks = [
+        (f"cuts-{key}-{number}", corpus.bundle(batch))
+        for number, batch in enumerate(batches(corpus.takes))
+    ]
+    embed = partial(_remember, partial(_embed, [extractor], cuts, seed))
+    parts = track(spread(embed, tasks, threads_suffice=True), "Embedding cuts", len(tasks))
     return _label(corpus, _Batch.concatenate(list(parts)))
 
 
+def _remember(embed: Callable[[Bundle], _Batch], task: tuple[str, Bundle]) -> _Batch:
+    name, bundle = task
+    return bundle.workspace.remember(name, _Batch, partial(embed, bundle))
+
+
 def _embed(
-    corpus: Corpus,
-    extractors: Sequence[IvectorExtractor | Pretrained],
-    cuts: Cuts,
-    seed: int,
-    takes: list[Take],
+    extractors: Sequence[IvectorExtractor | Pretrained], cuts: Cuts, seed: int, bundle: Bundle
 ) -> _Batch:
-    cut = list(cut_takes(corpus, takes, whole_and_cuts(cuts), seed))
-    speeches = [speech for *_, speech in cut]
-    origins = [(take.segment, take.speed, take.channel, number) for take, number, _ in cut]
-    return _Batch(extract(extractors, speeches), measure(speeches), np.array(origins))
+    """A few cuts at a time, since each holds its features for every front end."""
+    names, parts = dict(zip(bundle.takes, bundle.names, strict=True)), []
+    every = cut_takes(bundle, whole_and_cuts(cuts), seed)
+    for batch in batches_of(((take, number), speech) for take, number, speech in every):
+        vectors, causes = extract_usable(extractors, batch)
+        for (take, _), cause in causes.items():
+            log.warning("left out a cut of %s: %s", names[take], cause)
+        if vectors:
+            origins = [(take.segment, take.speed, take.channel, number) for take, number in vectors]
+            qualities = measure([batch[cut] for cut in vectors])
+            parts.append(_Batch(np.array(list(vectors.values())), qualities, np.array(origins)))
+    if not parts:
+        raise InputError(f"{bundle.names[0]}: {causes.popitem()[1]}")
+    return _Batch.concatenate(parts)
 
 
 def _label(corpus: Corpus, batch: _Batch) -> Examples:

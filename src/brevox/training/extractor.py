@@ -6,25 +6,29 @@ repeated without each fold's moments. That gives, at little cost, extractors in 
 system, each of which meets its fold's speakers as strangers.
 """
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
+from typing import IO
 
 import msgspec
 import numpy as np
 
 from brevox.core.arrays import Array
-from brevox.core.parallel import parallel_map
+from brevox.core.devices import to_numpy
 from brevox.core.progress import track
 from brevox.core.stage import Stage
-from brevox.extractors import BaumWelch, IvectorExtractor, Observation, TotalVariability, Ubm
+from brevox.core.tasks import spread
+from brevox.extractors import IvectorExtractor, Observation, TotalVariability, Ubm
+from brevox.extractors.total_variability import Moments
+from brevox.features import FrontEnd
 from brevox.features.spectral import FRAME_SECONDS
-from brevox.formats import model_file
 from brevox.recipe.plan import Plan
 from brevox.training.copies import CLEAN, seeded
-from brevox.training.corpus import Corpus, Take
+from brevox.training.corpus import Bundle, Corpus
 from brevox.training.cuts import batches, cut_takes, pieces
+from brevox.training.statistics import Statistics
 from brevox.training.workspace import fingerprint
 
 
@@ -35,7 +39,9 @@ class TrainedExtractor(Stage, kw_only=True):
     key: str
 
     def for_fold(self, fold: int) -> IvectorExtractor:
-        return msgspec.structs.replace(self.extractor, total_variability=self.held_out[fold])
+        # A copy, so that its derived terms are freed once the fold is done.
+        model = msgspec.structs.replace(self.held_out[fold])
+        return msgspec.structs.replace(self.extractor, total_variability=model)
 
 
 def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
@@ -65,10 +71,10 @@ def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> 
                 lambda: msgspec.structs.replace(observation).fit(aligned.ubm, *sample()),
             )
         sample.cache_clear()
-        statistics = _Statistics(aligned, corpus, plan, aligned_key)
+        statistics = Statistics(aligned, corpus, plan, aligned_key)
         model = msgspec.structs.replace(extractor.total_variability)
         model.seed += plan.seed
-        model.initialise(next(statistics.load()))
+        model.initialise(statistics.first())
         for done in track(range(model.iterations), "Training the extractor", model.iterations):
             if done < model.iterations - 1:
                 step = partial(_iterate, model, statistics)
@@ -81,53 +87,38 @@ def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> 
     return remember(f"extractor-{key}", TrainedExtractor, train)
 
 
-class _Statistics:
-    """The Baum-Welch statistics of every piece of the corpus, in files of one fold each."""
-
-    def __init__(self, extractor: IvectorExtractor, corpus: Corpus, plan: Plan, key: str) -> None:
-        self.names: dict[int, list[str]] = {}
-        self._folder = corpus.workspace.folder
-        tasks = [
-            (fold, f"statistics-{key}-{fold}-{number}", batch)
-            for fold, takes in corpus.takes_by_fold().items()
-            for number, batch in enumerate(batches(takes))
-        ]
-
-        def write(task: tuple[int, str, list[Take]]) -> tuple[int, str]:
-            fold, name, takes = task
-            if not (self._folder / name).exists():
-                cut = cut_takes(corpus, takes, pieces(plan.piece_seconds), plan.seed)
-                model_file.save(self._folder / name, extractor.statistics([s for *_, s in cut]))
-            return fold, name
-
-        for fold, name in track(parallel_map(write, tasks), "Aligning frames", len(tasks)):
-            self.names.setdefault(fold, []).append(name)
-
-    def load(self, fold: int | None = None) -> Iterator[BaumWelch]:
-        names = chain(*self.names.values()) if fold is None else self.names[fold]
-        return (model_file.load(self._folder / name, BaumWelch) for name in names)
-
-
-def _iterate(model: TotalVariability, statistics: _Statistics) -> TotalVariability:
-    return _compact(model.reestimated(model.accumulate(statistics.load())))
+def _iterate(model: TotalVariability, statistics: Statistics) -> TotalVariability:
+    return _compact(model.reestimated(statistics.moments(model)))
 
 
 def _iterate_holding_out(
-    model: TotalVariability, statistics: _Statistics
+    model: TotalVariability, statistics: Statistics
 ) -> tuple[TotalVariability, dict[int, TotalVariability]]:
-    parts = {}
-    total = model.accumulate([])
-    for fold in statistics.names:
-        moments = model.accumulate(statistics.load(fold))
-        total += moments
-        parts[fold] = moments.single_precision()
-    final = _compact(model.reestimated(total))
-    if len(parts) == 1:
-        return final, dict.fromkeys(parts, final)
-    return final, {
-        fold: _compact(model.reestimated(total - part, prior_from=total))
-        for fold, part in parts.items()
-    }
+    """Each fold's moments wait on disk, since those of a large model fill gigabytes."""
+    total, sizes = model.accumulate([]), {}
+    with tempfile.TemporaryFile(dir=statistics.workspace.folder) as store:
+        for fold in statistics.names:
+            moments = statistics.moments(model, fold)
+            total += moments
+            sizes[fold] = moments.segments
+            _put_aside(moments.single_precision(), store)
+            del moments
+        model.forget_derived()
+        final = _compact(model.reestimated(total))
+        if len(sizes) == 1:
+            return final, dict.fromkeys(sizes, final)
+        store.seek(0)
+
+        def without(size: int) -> TotalVariability:
+            rest = total - Moments(np.load(store), np.load(store), size)
+            return _compact(model.reestimated(rest, prior_from=total))
+
+        return final, {fold: without(size) for fold, size in sizes.items()}
+
+
+def _put_aside(moments: Moments, store: IO[bytes]) -> None:
+    for array in (moments.weighted, moments.cross):
+        np.save(store, to_numpy(array))
 
 
 def _compact(model: TotalVariability) -> TotalVariability:
@@ -142,16 +133,20 @@ def _sample_frames(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> l
     # Frames of one piece are alike, but reading a piece for just a few of them is wasteful.
     take_share = min(1.0, max(8 * share, 1000 / len(corpus.takes)))
     chosen = seeded(plan.seed, "ubm").random(len(corpus.takes)) < take_share
-
-    def sample(takes: list[Take]) -> list[Array]:
-        cut = list(cut_takes(corpus, takes, pieces(plan.piece_seconds), plan.seed))
-        views = [
-            np.concatenate([speech.features(front_end) for *_, speech in cut])
-            for front_end in extractor.front_ends
-        ]
-        kept = seeded(plan.seed, "frames", len(views[0])).random(len(views[0])) < share / take_share
-        return [frames[kept] for frames in views]
-
-    tasks = batches([take for take, wanted in zip(corpus.takes, chosen, strict=True) if wanted])
-    samples = track(parallel_map(sample, tasks), "Sampling frames", len(tasks))
+    takes = [take for take, wanted in zip(corpus.takes, chosen, strict=True) if wanted]
+    tasks = [corpus.bundle(batch) for batch in batches(takes)]
+    sample = partial(_sample, extractor.front_ends, plan, share / take_share)
+    samples = track(spread(sample, tasks), "Sampling frames", len(tasks))
     return [np.concatenate(parts) for parts in zip(*samples, strict=True)]
+
+
+def _sample(
+    front_ends: Sequence[FrontEnd], plan: Plan, share: float, bundle: Bundle
+) -> list[Array]:
+    cut = list(cut_takes(bundle, pieces(plan.piece_seconds), plan.seed))
+    views = [
+        np.concatenate([speech.features(front_end) for *_, speech in cut])
+        for front_end in front_ends
+    ]
+    kept = seeded(plan.seed, "frames", len(views[0])).random(len(views[0])) < share
+    return [frames[kept] for frames in views]

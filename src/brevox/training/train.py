@@ -11,14 +11,16 @@ from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
+from brevox.core.tasks import keeping_processes
 from brevox.extractors.pretrained import ExtractorSource
 from brevox.formats.data import read_data
 from brevox.model import Model
 from brevox.recipe import Recipe, read_recipe
 from brevox.recipe.schema import NEURAL_RECIPE
 from brevox.training.back_end import fit_back_end
+from brevox.training.budget import most_examples
 from brevox.training.corpus import analyse_corpus
-from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained
+from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained, thinned
 from brevox.training.extractor import train_extractor
 from brevox.training.speech_check import train_speech_check
 from brevox.training.trials import NO_SECOND_SESSION
@@ -27,6 +29,8 @@ from brevox.training.workspace import Workspace
 log = logging.getLogger(__name__)
 
 MIN_SPEAKERS = 4
+# Few speaker networks give more.
+_NETWORK_DIMENSIONS = 512
 
 
 def train(
@@ -69,6 +73,7 @@ def choose_recipe(recipe: PathLike | Recipe | None, extractor: ExtractorSource |
     return read_recipe(recipe or ("default" if extractor is None else NEURAL_RECIPE))
 
 
+@keeping_processes()
 def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Workspace) -> Examples:
     plan, pretrained = recipe.training, recipe.pretrained
     if pretrained and not pretrained.fingerprint_:
@@ -85,9 +90,16 @@ def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Wor
     recipe.extractors = [one.extractor for one in trained]
     if recipe.speech_check:
         recipe.speech_check = train_speech_check(recipe.speech_check, corpus, plan.seed)
+    corpus = thinned(corpus, plan.cuts, most_examples(_dimensions(recipe)), plan.seed)
     if pretrained:
         return embed_cuts_pretrained(corpus, pretrained, plan.cuts, plan.seed)
     return embed_cuts(corpus, trained, plan.cuts, plan.seed)
+
+
+def _dimensions(recipe: Recipe) -> int:
+    if recipe.pretrained:
+        return _NETWORK_DIMENSIONS
+    return sum(one.total_variability.rank for one in recipe.extractors)
 
 
 def _check_speakers(speakers: Sequence[str | None]) -> None:

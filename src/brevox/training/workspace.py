@@ -1,11 +1,15 @@
 """A folder of finished steps, which lets training resume and related runs share work."""
 
 import hashlib
+import os
+import secrets
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from brevox.core.files import PathLike
+from brevox.core.jobs import HiddenFromWorker
 from brevox.formats import model_file
 
 Result = TypeVar("Result")
@@ -33,3 +37,23 @@ class Workspace:
         result = compute()
         model_file.save(path, result)
         return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, (self._marker,)
+
+    @cached_property
+    def _marker(self) -> Path:
+        """Tells this folder from one of the same name on another machine's own disk."""
+        folder = self.folder.absolute()
+        marker = next(folder.glob("marker-*"), folder / f"marker-{secrets.token_hex(8)}")
+        marker.touch()
+        return marker
+
+
+def _shared(marker: Path) -> Workspace:
+    if not os.access(marker, os.W_OK):
+        raise HiddenFromWorker(
+            f"cannot use the folder {marker.parent}; give --cache a folder that every machine "
+            "has at the same path, and run the workers as the same user"
+        )
+    return Workspace(marker.parent)

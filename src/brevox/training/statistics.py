@@ -1,0 +1,71 @@
+"""The Baum-Welch statistics of a corpus, kept on disk, and the E-step over them."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+from brevox.core.cluster import current_cluster
+from brevox.core.devices import to_numpy
+from brevox.core.progress import track
+from brevox.core.tasks import spread
+from brevox.extractors import BaumWelch, IvectorExtractor, TotalVariability
+from brevox.extractors.total_variability import Moments
+from brevox.formats import model_file
+from brevox.recipe.plan import Plan
+from brevox.training.corpus import Bundle, Corpus
+from brevox.training.cuts import batches, cut_takes, pieces
+from brevox.training.workspace import Workspace
+
+# Moments weigh as much as several files, and every task sends its own.
+_LEAST_FILES_IN_TASK = 16
+
+
+class Statistics:
+    """Of every piece of the corpus, in files of one fold each."""
+
+    def __init__(self, extractor: IvectorExtractor, corpus: Corpus, plan: Plan, key: str) -> None:
+        self.workspace = corpus.workspace
+        self.names: dict[int, list[str]] = {}
+        tasks = []
+        for fold, takes in corpus.takes_by_fold().items():
+            for number, batch in enumerate(batches(takes)):
+                name = f"statistics-{key}-{fold}-{number}"
+                self.names.setdefault(fold, []).append(name)
+                if not (self.workspace.folder / name).exists():
+                    tasks.append((name, corpus.bundle(batch)))
+        write = partial(_write, extractor, plan)
+        list(track(spread(write, tasks), "Aligning frames", len(tasks)))
+
+    def first(self) -> BaumWelch:
+        return next(_load(self.workspace, self._names(None)))
+
+    def moments(self, model: TotalVariability, fold: int | None = None) -> Moments:
+        """The E-step. It is all matrix products, so one machine's threads share one sum."""
+        names, cluster = self._names(fold), current_cluster()
+        if cluster is None:
+            return model.accumulate(_load(self.workspace, names))
+        count = min(cluster.slots(), -(-len(names) // _LEAST_FILES_IN_TASK))
+        shares = [names[first::count] for first in range(count)]
+        parts = spread(partial(_moments, model, self.workspace), shares)
+        total = next(parts)
+        for part in parts:
+            total += part
+        return total
+
+    def _names(self, fold: int | None) -> list[str]:
+        return list(chain(*self.names.values())) if fold is None else self.names[fold]
+
+
+def _write(extractor: IvectorExtractor, plan: Plan, task: tuple[str, Bundle]) -> None:
+    name, bundle = task
+    cut = cut_takes(bundle, pieces(plan.piece_seconds), plan.seed)
+    model_file.save(bundle.workspace.folder / name, extractor.statistics([s for *_, s in cut]))
+
+
+def _load(workspace: Workspace, names: list[str]) -> Iterator[BaumWelch]:
+    return (model_file.load(workspace.folder / name, BaumWelch) for name in names)
+
+
+def _moments(model: TotalVariability, workspace: Workspace, names: list[str]) -> Moments:
+    found = model.accumulate(_load(workspace, names))
+    return Moments(to_numpy(found.weighted), to_numpy(found.cross), found.segments)

@@ -1,5 +1,6 @@
 """What would settle an inconclusive comparison, judged by how held-out trials fared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
@@ -9,7 +10,7 @@ import numpy as np
 from brevox.core.embeddings import Qualities
 from brevox.model.cautions import unfamiliar_sides, unreachable
 from brevox.model.comparison import Comparison
-from brevox.model.neighbours import Neighbours, trained_conditions
+from brevox.model.neighbours import Neighbours, as_bits, trained_conditions
 from brevox.model.policy import Thresholds
 from brevox.model.support import Support
 
@@ -69,14 +70,13 @@ class _Forecast:
 
     def advise(self, enrol: Qualities, test: Qualities) -> Advice:
         present = enrol.seconds.item(), test.seconds.item()
-        neighbours = Neighbours.of(self.support, enrol, test)
-        now = self._outlook(neighbours, present)
-        cheapest_first = sorted(product(*map(self._lengths, present)), key=sum)[1:]
+        outlooks = self._outlooks(enrol, test, *map(self._lengths, present))
+        now, cheapest_first = outlooks[present], sorted(outlooks, key=sum)[1:]
         share_now = now.decided_share if now else 0.0
         # Where most trials are decided already, more speech must halve the rest.
         goal, best = max(_GOOD_SHARE, (1 + share_now) / 2), now
         for seconds in cheapest_first:
-            if outlook := self._outlook(neighbours, seconds):
+            if outlook := outlooks[seconds]:
                 if outlook.decided_share >= goal and share_now < 1:
                     return _more_speech(present, now, outlook)
                 if best is None or outlook.decided_share > best.decided_share + _WORTHWHILE_STEP:
@@ -104,16 +104,40 @@ class _Forecast:
         longer = np.ceil(np.minimum(seconds * _LENGTH_FACTORS, longest)).tolist()
         return [seconds, *sorted({length for length in longer if length > 1.3 * seconds})]
 
-    def _outlook(self, neighbours: Neighbours, seconds: tuple[float, ...]) -> _Outlook | None:
-        trials, rows = self.support.validation, neighbours.near(*seconds)
-        llrs, is_target = trials.llrs[rows].astype(np.float32), trials.is_target[rows]
-        targets, impostors = np.count_nonzero(is_target), np.count_nonzero(~is_target)
+    def _outlooks(
+        self,
+        enrol: Qualities,
+        test: Qualities,
+        enrol_lengths: Sequence[float],
+        test_lengths: Sequence[float],
+    ) -> dict[tuple[float, float], _Outlook | None]:
+        """For each pair of lengths on these channels; None where too few trials were like it."""
+        trials = self.support.validation
+        llrs, is_target = trials.wide_llrs, as_bits(trials.is_target)
+        decided = as_bits(
+            (llrs > self.thresholds.same_above) | (llrs < self.thresholds.different_below)
+        )
+        kinds = np.array([is_target, ~is_target, decided & is_target, decided & ~is_target])
+        sets = Neighbours.of(self.support, enrol, test).sets(enrol_lengths, test_lengths)
+        counts = np.bitwise_count(sets[:, :, None] & kinds).sum(axis=-1, dtype=np.uint32)
+        lengths = product(enrol_lengths, test_lengths)
+        return {
+            seconds: self._outlook(seconds, *row)
+            for seconds, row in zip(lengths, counts.reshape(-1, len(kinds)).tolist(), strict=True)
+        }
+
+    def _outlook(
+        self,
+        seconds: tuple[float, float],
+        targets: int,
+        impostors: int,
+        decided_targets: int,
+        decided_impostors: int,
+    ) -> _Outlook | None:
         if min(targets, impostors) < _LEAST_TRIALS_OF_EACH_KIND:
             return None
-        decided = (llrs > self.thresholds.same_above) | (llrs < self.thresholds.different_below)
-        share = self.probability * np.count_nonzero(decided & is_target) / targets
-        share += (1 - self.probability) * np.count_nonzero(decided & ~is_target) / impostors
-        return _Outlook((seconds[0], seconds[1]), float(share))
+        share = self.probability * decided_targets / targets
+        return _Outlook(seconds, share + (1 - self.probability) * decided_impostors / impostors)
 
     def _better_channel(self, enrol: Qualities, test: Qualities, best: _Outlook) -> Advice | None:
         conditions = trained_conditions(self.support)
@@ -133,7 +157,7 @@ class _Forecast:
         ]
         if not faults:
             return None
-        outlook = self._outlook(Neighbours.of(self.support, clean, clean), best.seconds)
+        [outlook] = self._outlooks(clean, clean, best.seconds[:1], best.seconds[1:]).values()
         if outlook is None or outlook.decided_share < best.decided_share + _USEFUL_GAIN:
             return None
         return Advice(

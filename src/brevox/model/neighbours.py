@@ -1,5 +1,9 @@
-"""The held-out trials whose recordings are like those of one comparison."""
+"""The held-out trials whose recordings are like those of one comparison.
 
+Advice counts dozens of sets of them, so a set is a row of bits, one for each trial.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,46 +26,56 @@ def trained_conditions(support: Support) -> Conditions:
     return conditions
 
 
+def as_bits(flags: Array) -> Array:
+    """Flags along the last axis, 64 to a word."""
+    words = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64)), np.uint64)
+    packed = np.packbits(flags, axis=-1)
+    words.view(np.uint8)[..., : packed.shape[-1]] = packed
+    return words
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """The trials on channels like a comparison's, with their sides either way round."""
 
     conditions: Conditions
-    rows: Array
-    """Of `Support.validation`. A trial that fits both ways round is here twice."""
     log_seconds: Array
-    """(2, n): of the side that stands for the enrolment, and of that for the test."""
-    trial_count: int
+    """(2, trials): of each side of `Support.validation`."""
+    like_channel: Array
+    """Two sets: the trials that fit as they stand, and turned round."""
 
     @classmethod
     def of(cls, support: Support, enrol: Qualities, test: Qualities) -> Self:
-        conditions, trials = trained_conditions(support), support.validation
-        first, second = (_terms(conditions, side) for side in (trials.enrol, trials.test))
-        known, questioned = _terms(conditions, enrol), _terms(conditions, test)
-        rows, log_seconds = [], []
-        for one, other in ((first, second), (second, first)):
-            fits = np.flatnonzero(_like_channel(one, known) & _like_channel(other, questioned))
-            rows.append(fits)
-            log_seconds.append(np.stack([one[0][fits], other[0][fits]]))
-        return cls(conditions, np.concatenate(rows), np.hstack(log_seconds), len(trials))
+        conditions = trained_conditions(support)
+        log_seconds, narrowness, noisiness = support.validation.terms(conditions)
+        narrow = np.concatenate([conditions.narrowness(side) for side in (enrol, test)])
+        noisy = np.concatenate([conditions.noisiness(side) for side in (enrol, test)])
+        like = _within(narrowness, narrow, _NARROWNESS_REACH)
+        known, questioned = like & _within(noisiness, noisy, _NOISINESS_REACH)
+        return cls(conditions, log_seconds, known & questioned[::-1])
 
     def near(
         self, enrol_seconds: float, test_seconds: float, factor: float = DURATION_FACTOR
     ) -> Array:
         """The distinct rows whose speech on each side is within `factor` of these lengths."""
-        wanted = self.conditions.log_seconds(Qualities(np.array([enrol_seconds, test_seconds])))
-        gaps = np.abs(self.log_seconds - wanted.astype(np.float32)[:, None])
-        chosen = np.zeros(self.trial_count, bool)
-        chosen[self.rows[np.flatnonzero(np.maximum(*gaps) <= float(np.log(factor)))]] = True
-        return np.flatnonzero(chosen)
+        bits = self.sets([enrol_seconds], [test_seconds], factor)
+        return np.flatnonzero(np.unpackbits(bits.view(np.uint8)))
+
+    def sets(
+        self,
+        enrol_seconds: Sequence[float],
+        test_seconds: Sequence[float],
+        factor: float = DURATION_FACTOR,
+    ) -> Array:
+        """`near` for every pair of these lengths: (enrol, test, words)."""
+        lengths = Qualities(np.array([*enrol_seconds, *test_seconds]))
+        like = _within(self.log_seconds, self.conditions.log_seconds(lengths), np.log(factor))
+        known, questioned = like[: len(enrol_seconds)], like[len(enrol_seconds) :]
+        both_ways = (known & self.like_channel)[:, None] & questioned[:, ::-1]
+        return np.asarray(both_ways[:, :, 0] | both_ways[:, :, 1])
 
 
-def _terms(conditions: Conditions, qualities: Qualities) -> list[Array]:
-    # Arithmetic on the stored half floats is slow and coarse.
-    wide = Qualities(**{name: v.astype(np.float32) for name, v in qualities.columns().items()})
-    return [conditions.log_seconds(wide), conditions.narrowness(wide), conditions.noisiness(wide)]
-
-
-def _like_channel(terms: list[Array], wanted: list[Array]) -> Array:
-    narrowness, noisiness = np.abs(terms[1] - wanted[1]), np.abs(terms[2] - wanted[2])
-    return np.asarray((narrowness <= _NARROWNESS_REACH) & (noisiness <= _NOISINESS_REACH))
+def _within(terms: Array, wanted: Array, reach: float) -> Array:
+    """(wanted, 2, words): the trials whose first side is within reach, and whose second is."""
+    low, high = np.array([wanted - reach, wanted + reach], terms.dtype)[..., None, None]
+    return as_bits(terms >= low) & as_bits(terms <= high)

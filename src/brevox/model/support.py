@@ -1,9 +1,11 @@
 """What a calibrated model knows about how far its LLRs can be trusted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from brevox.backend.conditions import Conditions
 from brevox.backend.transforms import unit_length
 from brevox.calibration.bounds import Bounds
 from brevox.calibration.distortion import Distortion
@@ -41,6 +43,26 @@ class Validation(Rows):
     """Numbers of real speakers; a speed-changed copy has its original's."""
     groups: Array
     """Positions in `Population.groups`."""
+
+    def terms(self, conditions: Conditions) -> Array:
+        """(3, 2, trials): the log seconds, narrowness and noisiness of each side."""
+        if conditions not in self._terms:
+            # Arithmetic on the stored half floats is slow and coarse.
+            sides = [
+                Qualities(**{name: v.astype(np.float32) for name, v in side.columns().items()})
+                for side in (self.enrol, self.test)
+            ]
+            kinds = conditions.log_seconds, conditions.narrowness, conditions.noisiness
+            self._terms[conditions] = np.array([list(map(one, sides)) for one in kinds], np.float32)
+        return self._terms[conditions]
+
+    @cached_property
+    def wide_llrs(self) -> Array:
+        return self.llrs.astype(np.float32)
+
+    @cached_property
+    def _terms(self) -> dict[Conditions, Array]:
+        return {}
 
 
 class Support(Stage, kw_only=True):

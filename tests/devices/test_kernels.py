@@ -126,4 +126,5 @@ def test_scoring(agree, kinds, rng):
         lists = [score_trials(enrol, test, *rows) for rows in (dense, scattered)]
         return [*blocks, *lists, enrol.pairs(test[:30])]
 
-    agree(work, 1e-12)
+    # A few graded rows meet many in single precision.
+    agree(work, 1e-6 if kinds[0] in ("graded", "combined") else 1e-12)

@@ -34,7 +34,9 @@ class Conditions(Settings, frozen=True, kw_only=True):
         )
 
     def log_seconds(self, qualities: Qualities) -> Array:
-        seconds = np.clip(qualities.seconds, self.shortest_seconds, self.longest_seconds)
+        seconds = np.minimum(
+            np.maximum(qualities.seconds, self.shortest_seconds), self.longest_seconds
+        )
         return np.asarray(np.log(seconds))
 
     def shortfall(self, qualities: Qualities) -> Array:
@@ -54,7 +56,7 @@ class Conditions(Settings, frozen=True, kw_only=True):
         if self.full_bandwidth_hz is None:
             return np.zeros(len(qualities))
         share = _measured(qualities.bandwidth_hz, "bandwidth_hz") / self.full_bandwidth_hz
-        return np.clip((_WIDE - share) / (_WIDE - _NARROW), 0, 1)
+        return np.minimum(np.maximum((_WIDE - share) / (_WIDE - _NARROW), 0), 1)
 
     def noisiness(self, qualities: Qualities) -> Array:
         """0 in quiet, rising ever faster to 1 at 0 dB."""

@@ -32,7 +32,7 @@ _TOLERANCE = 1e-7
 _RUN = 8
 # With fewer rows than this on one side, factors cost more than they save.
 _LEAST_ROWS_FOR_FACTORS = 8
-_LEAST_ROWS_TO_INTERPOLATE = 64
+_FEW_ROWS, _MANY_ROWS = 16, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class GradedEvidence:
         return len(self.linear)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        part = replace(self, linear=self.linear[rows], levels=self.levels[rows])
+        part = type(self)(self.linear[rows], self.levels[rows], self.precision)
         vars(part)["_alone"] = self._alone[rows]
         return part
 
@@ -73,12 +73,11 @@ class GradedEvidence:
         if len(test) < len(self):
             return test.matrix(self).T
         enrol, test = self.on_device(), test.on_device()
+        if len(enrol) <= _FEW_ROWS and len(test) >= _MANY_ROWS:
+            return enrol._against_many(test)
         if len(enrol) >= _LEAST_ROWS_FOR_FACTORS:
             return enrol._by_factors(test)
-        rows = (enrol[row : row + 1] for row in range(len(enrol)))
-        if len(test) < _LEAST_ROWS_TO_INTERPOLATE:
-            return np.array([one._broadcast(test) for one in rows])
-        return np.array([one._against_many(test) for one in rows])
+        return np.array([enrol[row : row + 1]._broadcast(test) for row in range(len(enrol))])
 
     def _by_factors(self, test: Self) -> Array:
         xp, nodes = self._xp, _cauchy_nodes(self.precision, np.r_[self.levels, test.levels])
@@ -108,13 +107,15 @@ class GradedEvidence:
         return self._xp.stack(columns, axis=1) - self._alone[:, None], self._beside(weights)
 
     def _against_many(self, many: Self) -> Array:
-        """This one row's scores. A cohort keeps its terms, and is then only read, never copied."""
-        xp, (columns, squares, levels, weights) = self._xp, many._as_many
-        shares = self._beside(1 / (1 + np.outer(levels + self.levels, self.precision)))
-        cross = self.linear * shares
-        doubled = (2 * cross) @ columns + shares @ squares
-        doubled += cross @ self.linear.T + xp.log(shares).sum(axis=1, keepdims=True)
-        return to_numpy((doubled * weights).sum(axis=0) / 2 - self._alone - many._alone)
+        """These few rows' scores. A cohort keeps its terms, and is then only read."""
+        xp, (terms, levels, weights) = self._xp, many._as_many
+        together = self.levels[:, None, None] + levels[:, None]
+        shares = self._beside(1 / (1 + together * self.precision))
+        cross = self.linear[:, None] * shares
+        own = xp.vecdot(cross, self.linear[:, None]) + xp.log(shares).sum(axis=2)
+        factors = xp.astype(xp.concat([2 * cross, shares], axis=2), terms.dtype)
+        doubled = (factors.reshape(-1, len(terms)) @ terms).reshape(*own.shape, -1) + own[..., None]
+        return to_numpy((doubled * weights).sum(axis=1) / 2 - self._alone[:, None] - many._alone)
 
     def _broadcast(self, test: Self) -> Array:
         linear = self.linear + test.linear
@@ -145,11 +146,14 @@ class GradedEvidence:
         return (quadratic - log_determinant) / 2
 
     @cached_property
-    def _as_many(self) -> tuple[DeviceArray, DeviceArray, Array, DeviceArray]:
-        """a and a² in columns, which suits thin products, and how to interpolate in ℓ."""
-        levels, weights = _interpolation(self.levels, 1 / self.precision[0])
-        columns = self.linear.T.reshape(-1).reshape(-1, len(self))
-        return columns, columns**2, levels, self._beside(weights.T.copy())
+    def _as_many(self) -> tuple[DeviceArray, Array, DeviceArray]:
+        """a above a² in columns, which suits thin products, and how to interpolate in ℓ.
+
+        Reading them is most of a product's cost, so they are in single precision.
+        """
+        xp, (levels, weights) = self._xp, _interpolation(self.levels, 1 / self.precision[0])
+        columns = xp.astype(self.linear, xp.float32).T.reshape(-1).reshape(-1, len(self))
+        return xp.concat([columns, columns**2]), levels, self._beside(weights.T.copy())
 
 
 def _interpolation(levels: Array, offset: float) -> tuple[Array, Array]:

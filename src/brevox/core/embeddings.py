@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +15,14 @@ class Rows:
     """Columns of equal length. A column that nobody measured is None."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, _names(type(self))[0]))
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, Any]:
-        every = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return {name: column for name, column in every if column is not None}
+        names = _names(type(self))
+        return {name: column for name in names if (column := getattr(self, name)) is not None}
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -31,6 +32,11 @@ class Rows:
 
         names = parts[0].columns()
         return cls(**{name: join([getattr(part, name) for part in parts]) for name in names})
+
+
+@cache
+def _names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def test_shared_columns_equal_a_front_end_worked_out_alone(front_end):
     for other in FRONT_ENDS:
         speech.features(other)[:] = 0
     static = speech.frames[:, ANALYSER.static_columns[front_end.static]]
-    wanted = add_deltas(static, front_end.deltas)[speech.is_speech].astype(float)
+    wanted = add_deltas(static, front_end.deltas)[speech.is_described].astype(float)
     settings, plain = front_end.normalisation, wanted.copy()
     statics = static.shape[1] if settings.statics_only else None
     columns = slice({"none": 0, "gain": 1}.get(settings.kind, statics))

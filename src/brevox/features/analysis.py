@@ -33,6 +33,9 @@ from brevox.features.spectral import FRAME_SECONDS, Fbank, Framing, Mfcc, Spectr
 from brevox.features.texture import texture, texture_sums
 from brevox.features.vad import EnergyVad, RelativeVad
 
+# Each call of `analyse` costs as much as some fifty frames.
+_LEAST_FRAMES_AT_ONCE = 500
+
 
 @dataclass(frozen=True)
 class Speech:
@@ -186,16 +189,18 @@ class Analyser:
     def analyse_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array]]:
         """Each span's index and analysis, as it ends. The samples are never held whole."""
         done: dict[int, list[Array]] = {}
-        left_over: dict[int, Array] = {}
+        waiting: dict[int, Array] = {}
         for span, samples, is_last in pieces:
-            if span in left_over:
-                samples = np.concatenate([left_over.pop(span), samples])
-            frames = self.analyse(samples)
-            done.setdefault(span, []).append(frames)
+            if span in waiting:
+                samples = np.concatenate([waiting.pop(span), samples])
             if is_last:
-                yield span, np.concatenate(done.pop(span))
-            else:
-                left_over[span] = samples[len(frames) * self.framing.shift :]
+                yield span, np.concatenate([*done.pop(span, []), self.analyse(samples)])
+                continue
+            if len(samples) >= _LEAST_FRAMES_AT_ONCE * self.framing.shift:
+                frames = self.analyse(samples)
+                done.setdefault(span, []).append(frames)
+                samples = samples[len(frames) * self.framing.shift :]
+            waiting[span] = samples
 
     def speech(self, frames: Array) -> Speech:
         if len(frames) == 0:

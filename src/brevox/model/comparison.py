@@ -1,10 +1,12 @@
 """The evidence in one trial, before any decision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError
 from brevox.model.agreement import Disagreement, find_disagreement
@@ -57,13 +59,30 @@ def prepare_speaker(model: "Model", embeddings: Embeddings) -> KnownSpeaker:
 
 
 def compare(model: "Model", speaker: KnownSpeaker, test: Embeddings) -> Comparison:
-    support = model.require_support()
-    if len(test) != 1:
+    return compare_each(model, [speaker], test)[0]
+
+
+def compare_each(
+    model: "Model", speakers: Sequence[KnownSpeaker], tests: Embeddings
+) -> list[Comparison]:
+    """Each speaker with the test in the same place."""
+    model.require_support()
+    if len(tests) != len(speakers):
         raise InputError("a comparison takes at least one enrolment, and one test")
-    known, questioned = speaker.party, model.prepare(test)
+    parties = model.prepare(tests)
+    return [
+        _comparison(model, speaker, parties[row : row + 1], tests.vectors[row : row + 1])
+        for row, speaker in enumerate(speakers)
+    ]
+
+
+def _comparison(
+    model: "Model", speaker: KnownSpeaker, questioned: Parties, vector: Array
+) -> Comparison:
+    support, known = model.require_support(), speaker.party
     score = known.side.pairs(questioned.side)
     llr = model.recipe.calibrator.transform(score, known.qualities, questioned.qualities)
-    repeats = support.is_same_audio(speaker.embeddings.vectors, test.vectors)
+    repeats = support.is_same_audio(speaker.embeddings.vectors, vector)
     return Comparison(
         llr=support.temper(llr, known.familiarity * questioned.familiarity).item(),
         unbounded_llr=llr.item(),

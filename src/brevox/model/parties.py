@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from brevox.backend import Backend, Side
 from brevox.backend.cohort import with_standing
 from brevox.core.arrays import Array
-from brevox.core.embeddings import Embeddings, Qualities
+from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.errors import InputError
 from brevox.model.support import Support
 
 
 @dataclass(frozen=True)
-class Parties:
+class Parties(Rows):
     """Prepared once for any number of trials, with one row for each party."""
 
     side: Side

@@ -4,6 +4,9 @@ A verification is many small NumPy calls that hold the interpreter lock, so only
 several cores. The standard pools do not serve: a stream must return to the worker that holds its
 state, one worker's death must cost only its own request, and workers must end with a service
 that was killed.
+
+Most of a verification's time goes on reading the model's weights. So a worker that comes free
+takes the like requests that are waiting as one batch, and the service gets cheaper as it gets busy.
 """
 
 import asyncio
@@ -11,7 +14,7 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -24,6 +27,7 @@ from brevox.service.worker import LENGTH_BYTES, framed
 log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ONE_THREAD = dict.fromkeys(
@@ -36,6 +40,9 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# glibc would otherwise hand a request's arrays back, and fault their pages in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+_MOST_IN_BATCH = 8
 _LEAST_JOB_SECONDS = 60.0
 _MOST_WAIT_SECONDS = 60.0
 _RESTART_SECONDS = 2.0
@@ -79,9 +86,20 @@ class Worker:
             self.process.kill()
 
 
+class _Seat(NamedTuple):
+    """A place in a batch that has begun."""
+
+    results: asyncio.Task[list[Any]]
+    place: int
+
+
 class _Waiter(NamedTuple):
     wanted: Worker | None
-    turn: asyncio.Future[Worker]
+    turn: asyncio.Future[Any]
+    """Gets a `Worker`, or else a `_Seat` if `batch` is given."""
+    batch: tuple[Callable[..., list[Any]], Hashable] | None
+    """The job, and the setting that all its items share."""
+    item: object
 
 
 class Pool:
@@ -126,19 +144,43 @@ class Pool:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        worker = await self._take(wanted)
-        try:
-            result: Result = await worker.exchange((job, args, kwargs), self._job_seconds)
-            return result
-        finally:
-            self._release(worker)
+        return await self._work(await self._take(wanted), job, *args, **kwargs)
+
+    async def run_batched(
+        self, job: Callable[[Jobs, list[Item], Any], list[Result]], item: Item, setting: Hashable
+    ) -> Result:
+        """`job` of one item, together with any others that wait for it with the same `setting`."""
+        turn = await self._take(None, (job, setting), item)
+        if isinstance(turn, _Seat):
+            with suppress(Refusal):
+                result: Result = (await asyncio.shield(turn.results))[turn.place]
+                return result
+            # Nobody knows whose fault that was, so each goes again alone.
+            turn = await self._take(None, has_waited=True)
+        return (await self._work(turn, job, [item], setting))[0]
 
     def least_streaming(self) -> Worker:
         if not self.workers:
             raise _lost()
         return min(self.workers, key=lambda worker: worker.streams)
 
-    async def _take(self, wanted: Worker | None) -> Worker:
+    async def _work(
+        self, worker: Worker, job: Callable[..., Result], /, *args: object, **kwargs: object
+    ) -> Result:
+        try:
+            result: Result = await worker.exchange((job, args, kwargs), self._job_seconds)
+            return result
+        finally:
+            self._release(worker)
+
+    async def _take(
+        self,
+        wanted: Worker | None,
+        batch: tuple[Callable[..., list[Any]], Hashable] | None = None,
+        item: object = None,
+        *,
+        has_waited: bool = False,
+    ) -> Any:
         if wanted and not wanted.is_alive:
             raise _lost()
         for worker in self._idle:
@@ -147,16 +189,17 @@ class Pool:
                 return worker
         # Streams wait one at a time and have their own limit, so a full queue cuts none short.
         if (
-            not wanted
+            not (wanted or has_waited)
             and sum(not one.wanted for one in self.waiting) >= self._settings.limits.queue
         ):
             raise _overloaded("every worker is busy and the queue is full")
-        waiter = _Waiter(wanted, asyncio.get_running_loop().create_future())
-        self.waiting.append(waiter)
+        waiter = _Waiter(wanted, asyncio.get_running_loop().create_future(), batch, item)
+        self.waiting.insert(0 if has_waited else len(self.waiting), waiter)
         try:
             await asyncio.wait([waiter.turn], timeout=_MOST_WAIT_SECONDS)
         except asyncio.CancelledError:
-            if waiter.turn.done() and not waiter.turn.exception():
+            is_served = waiter.turn.done() and not waiter.turn.exception()
+            if is_served and isinstance(waiter.turn.result(), Worker):
                 self._release(waiter.turn.result())
             raise
         finally:
@@ -169,12 +212,23 @@ class Pool:
     def _release(self, worker: Worker) -> None:
         if not worker.is_alive:
             return
-        for waiter in self.waiting:
-            if waiter.wanted in (None, worker):
-                self.waiting.remove(waiter)
-                waiter.turn.set_result(worker)
-                return
-        self._idle.append(worker)
+        first = next((one for one in self.waiting if one.wanted in (None, worker)), None)
+        if first is None:
+            self._idle.append(worker)
+            return
+        alike = [one for one in self.waiting if one.batch == first.batch] if first.batch else []
+        if first.batch and alike[1:]:
+            (job, setting), chosen = first.batch, alike[:_MOST_IN_BATCH]
+            items = [one.item for one in chosen]
+            results = asyncio.create_task(self._work(worker, job, items, setting))
+            for place, waiter in enumerate(chosen):
+                self._serve(waiter, _Seat(results, place))
+        else:
+            self._serve(first, worker)
+
+    def _serve(self, waiter: _Waiter, turn: Worker | _Seat) -> None:
+        self.waiting.remove(waiter)
+        waiter.turn.set_result(turn)
 
     async def _start(self) -> Worker:
         environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
@@ -182,7 +236,7 @@ class Pool:
             *(sys.executable, "-P", "-m", "brevox.service.worker"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=environment | _ONE_THREAD,
+            env=_KEEP_MEMORY | environment | _ONE_THREAD,
         )
         worker, settings = Worker(process), self._settings
         try:

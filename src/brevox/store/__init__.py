@@ -9,11 +9,12 @@ from brevox.store.errors import (
     UnknownSpeaker,
 )
 from brevox.store.identification import Candidate, Identification
-from brevox.store.store import Mode, SpeakerStore, default_path, open_store
+from brevox.store.store import Claim, Mode, SpeakerStore, default_path, open_store
 from brevox.store.tables import Speaker
 
 __all__ = [
     "Candidate",
+    "Claim",
     "ContradictingRecording",
     "Identification",
     "Mode",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 import platformdirs
@@ -16,7 +16,7 @@ from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.formats import model_file
 from brevox.model import Model, Verification, load
-from brevox.model.comparison import KnownSpeaker, compare, prepare_speaker
+from brevox.model.comparison import KnownSpeaker, compare_each, prepare_speaker
 from brevox.model.verification import Policy, decide
 from brevox.store import database
 from brevox.store.admission import Proposal, admit, check_count
@@ -32,6 +32,14 @@ Mode: TypeAlias = Literal["new", "add", "replace"]
 
 MOST_CANDIDATES = 1000
 _MOST_ROWS = 2**62
+
+
+class Claim(NamedTuple):
+    """That `source` is the voice of the speaker `name`."""
+
+    name: str
+    source: Source
+    policy: Policy
 
 
 def default_path() -> Path:
@@ -149,14 +157,8 @@ class SpeakerStore:
 
     def prepared(self, name: str) -> tuple[Model, KnownSpeaker]:
         """A speaker as `comparison.compare` takes one, and the model that prepared it."""
-        with self._reading() as (tables, scoring):
-            tables, entry = _found(tables, name)
-            if speaker := scoring.recent.get(entry):
-                return scoring.model, speaker
-            recordings = tables.recordings(entry.id)
-        speaker = prepare_speaker(scoring.model, unpack(recordings))
-        scoring.recent.put(entry, speaker)
-        return scoring.model, speaker
+        model, [speaker] = self._prepared([name])
+        return model, speaker
 
     def verify(
         self,
@@ -169,10 +171,19 @@ class SpeakerStore:
         channel: int | None = None,
     ) -> Verification:
         """As `Model.verify`, against all the recordings of `name`."""
-        policy = Policy(prior, max_error, max_false_accept)
-        model, speaker = self.prepared(name)
-        comparison = compare(model, speaker, model.embed(source, channel=channel))
-        return decide(comparison, model.require_support(), policy, model.name)
+        claim = Claim(name, source, Policy(prior, max_error, max_false_accept))
+        return self.verify_each([claim], channel=channel)[0]
+
+    def verify_each(
+        self, claims: Sequence[Claim], *, channel: int | None = None
+    ) -> list[Verification]:
+        """`verify` of each claim, in less time than one by one. The first bad claim raises."""
+        model, speakers = self._prepared([claim.name for claim in claims])
+        tests = model.embed(*(claim.source for claim in claims), channel=channel)
+        return [
+            decide(comparison, model.require_support(), claim.policy, model.name)
+            for claim, comparison in zip(claims, compare_each(model, speakers, tests), strict=True)
+        ]
 
     def identify(
         self,
@@ -243,6 +254,21 @@ class SpeakerStore:
         with self._write_lock, database.writing(self.path) as tables:
             written = Scoring(new).fit_for(tables.count()).written(tables)
         self._scoring = written
+
+    def _prepared(self, names: list[str]) -> tuple[Model, list[KnownSpeaker]]:
+        with self._reading() as (tables, scoring):
+            found = [_found(tables, name) for name in names]
+            held = {
+                entry: scoring.recent.get(entry) or view.recordings(entry.id)
+                for view, entry in found
+            }
+        speakers = {}
+        for entry, speaker in held.items():
+            if not isinstance(speaker, KnownSpeaker):
+                speaker = prepare_speaker(scoring.model, unpack(speaker))
+                scoring.recent.put(entry, speaker)
+            speakers[entry] = speaker
+        return scoring.model, [speakers[entry] for _, entry in found]
 
     def _keep(
         self, offered: list[Proposal], model: Model, mode: Mode, *, force: bool, must_be_known: bool

@@ -23,11 +23,11 @@ from brevox.core.embeddings import Embeddings
 from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor
 from brevox.formats.enrolments import read_enrolments
-from brevox.formats.scores import ScoreLayout, write_scores
+from brevox.formats.scores import ScoreLayout, write_score_blocks
 from brevox.formats.trials import read_trials
 from brevox.model import load
 from brevox.model.durations import needs_durations_to_score
-from brevox.model.trial_lists import check_extractor, score_list
+from brevox.model.trial_lists import check_extractor, prepare_list
 
 log = logging.getLogger(__name__)
 
@@ -77,16 +77,16 @@ def command(
         check_extractor(loaded, embeddings_extractor(data), data)
     check_spares_audio(output, items)
     trials = read_trials(trial_list)
-    done = score_list(scorer, items, trials, read_enrolments(enrol) if enrol else None)
-    outcome = "nothing was written"
+    prepared = prepare_list(scorer, items, trials, read_enrolments(enrol) if enrol else None)
+    usable, outcome = len(prepared), "nothing was written"
     # SdSV's scores have no ids, so a gap would shift all that follow.
-    if len(done.trials) and not (done.refusals and layout == "sdsv"):
-        write_scores(output, done.trials, done.scores, layout)
-        outcome = f"{output} lacks their {len(trials) - len(done.trials)} trials"
+    if usable and not (prepared.refusals and layout == "sdsv"):
+        write_score_blocks(output, prepared.scored_blocks(), layout)
+        outcome = f"{output} lacks their {len(trials) - usable} trials"
         if scorer.support is None:
             log.warning(
                 "These scores are uncalibrated: they rank trials, but are not likelihood ratios. "
                 "`%s` makes them so",
                 scorer.calibration_command,
             )
-    end_with_refusals(done.refusals, outcome)
+    end_with_refusals(prepared.refusals, outcome)

@@ -4,12 +4,18 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from brevox.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_Change: TypeAlias = tuple[Path | None, Path]
+"""A finished partial file and its target. None removes the target."""
+
+_waiting: ContextVar[list[_Change] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
@@ -29,14 +35,63 @@ def write_atomically(path: PathLike, *, durable: bool = True) -> Iterator[Binary
     target = given.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    with _changes() as waiting:
+        try:
+            with partial.open("xb") as stream:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield stream
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+            waiting.append((partial, target))
+        except BaseException as error:
+            partial.unlink(missing_ok=True)
+            if isinstance(error, OSError) and error.errno and not error.filename:
+                error.filename = str(given)
+            raise
+
+
+def remove_output(path: Path) -> None:
+    with _changes() as waiting:
+        waiting.append((None, path))
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """No file written or removed in this block changes until all of them are whole."""
+    with _changes() as waiting:
+        token = _waiting.set(waiting)
+        try:
+            yield
+        finally:
+            _waiting.reset(token)
+
+
+@contextmanager
+def _changes() -> Iterator[list[_Change]]:
+    """A list that is carried out when this block ends well, or else when `together` does."""
+    if (shared := _waiting.get()) is not None:
+        yield shared
+        return
+    waiting: list[_Change] = []
     try:
-        with partial.open("xb") as stream:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            yield stream
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
-        partial.replace(target)
+        yield waiting
+        try:
+            _carry_out(waiting)
+        except KeyboardInterrupt:
+            # Stopping here would leave old files among new ones.
+            _carry_out([change for change in waiting if not change[0] or change[0].exists()])
+            raise
     finally:
-        partial.unlink(missing_ok=True)
+        for partial, _ in waiting:
+            if partial:
+                partial.unlink(missing_ok=True)
+
+
+def _carry_out(changes: list[_Change]) -> None:
+    for partial, target in changes:
+        if partial:
+            partial.replace(target)
+        else:
+            target.unlink(missing_ok=True)

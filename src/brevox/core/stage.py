@@ -1,5 +1,6 @@
 """The bases of everything that a recipe configures and a model file stores."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Self, TypeAlias
 
 import msgspec
@@ -42,3 +43,16 @@ class Stage(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True,
     def forget_derived(self) -> None:
         """Drop cached properties, which go stale when the learned fields change."""
         vars(self).clear()
+
+
+def fields_within(value: object, path: str = "") -> Iterator[tuple[str, str, Any]]:
+    """The dotted path, name and value of every field of a stage, at any depth."""
+    if isinstance(value, list | tuple):
+        for number, item in enumerate(value):
+            yield from fields_within(item, f"{path}[{number}]")
+    names = getattr(value, "__struct_fields__", None) or getattr(value, "__dataclass_fields__", ())
+    for name in names:
+        place, held = f"{path}.{name}" if path else name, getattr(value, name)
+        yield place, name, held
+        if not isinstance(held, np.ndarray | int | float | str | None):
+            yield from fields_within(held, place)

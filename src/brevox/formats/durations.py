@@ -8,6 +8,7 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
+from brevox.formats.bounds import as_column
 from brevox.formats.embeddings import holds_embeddings, read_embeddings
 from brevox.formats.kaldi.directory import read_cuts
 from brevox.formats.kaldi.tables import read_utt2dur, speakers_in
@@ -51,9 +52,9 @@ def _from_manifest(path: Path) -> Durations:
             raise line_error(path, line, "the duration must be positive")
     speakers = [segment.speaker for segment in segments]
     return Durations(
-        np.array([segment.id for segment in segments]),
+        as_column([segment.id for segment in segments], path),
         None if np.isnan(seconds).any() else np.array(seconds),
-        np.array(speakers) if all(speakers) else None,
+        as_column(speakers, path) if all(speakers) else None,
     )
 
 
@@ -67,7 +68,7 @@ def _from_kaldi(path: Path) -> Durations:
     if speakers and (missing := [name for name in durations if name not in speakers]):
         raise InputError(f"{path.with_name('utt2spk')} lacks ids with a duration: {some(missing)}")
     return Durations(
-        np.array(list(durations)),
+        as_column(list(durations), path),
         None if np.isnan(seconds).any() else seconds,
-        np.array([speakers[name] for name in durations]) if speakers else None,
+        as_column([speakers[name] for name in durations], path) if speakers else None,
     )

@@ -1,22 +1,45 @@
 """Embeddings with their ids and qualities, as an .npz of plain arrays or a Kaldi archive."""
 
-import zipfile
-import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from brevox.core.arrays import Array, as_rows
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError
-from brevox.core.files import PathLike, write_atomically
+from brevox.core.files import PathLike
+from brevox.formats import npz
+from brevox.formats.bounds import as_column
 from brevox.formats.kaldi import vectors as kaldi
 from brevox.formats.kaldi.directory import RECORDINGS
 from brevox.formats.kaldi.tables import read_utt2dur, read_utt2spk
 from brevox.formats.text import some
 
-FORMAT_VERSION = 1
+
+class Format(Protocol):
+    """What the module of a file format provides. The checks on its columns are made here."""
+
+    NO_DURATIONS: str
+    """Why a file has none, for a message."""
+
+    def read_columns(
+        self, path: Path, names: Collection[str], *, allow_pipes: bool
+    ) -> dict[str, Array]:
+        """Those of `names` that the file has. They are named as the arrays of an .npz."""
+
+    def extractor_of(self, path: Path) -> str | None: ...
+
+    def files_of(self, path: Path, *, text: bool) -> list[Path]:
+        """All that `write` may replace. Refuses what cannot be written."""
+
+    def write(
+        self, path: Path, embeddings: Embeddings, extractor: str | None, *, text: bool
+    ) -> None: ...
+
+
+FORMATS: dict[str, Format] = {".npz": npz, ".ark": kaldi, ".scp": kaldi}
 
 _REQUIRED = ("embeddings", "id")
 _TEXTS = ("id", "speaker", "session")
@@ -25,7 +48,7 @@ _STAND_IN_SECONDS = 1.0
 
 
 def holds_embeddings(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".npz" or _is_kaldi(Path(path))
+    return Path(path).suffix.lower() in FORMATS and Path(path).name != RECORDINGS
 
 
 def read_embeddings(
@@ -40,28 +63,20 @@ def read_embeddings(
 
     Without `needs_durations`, embeddings that have none all get the same one.
     """
-    source = Path(path)
-    if _is_kaldi(source):
-        arrays = kaldi.read_vectors(source, allow_pipes=allow_pipes)
-        beside = {
-            "seconds": None if utt2dur else kaldi.durations_beside(source, arrays["id"]),
-            "speaker": None if utt2spk else kaldi.speakers_beside(source, arrays["id"]),
-        }
-        arrays |= {name: column for name, column in beside.items() if column is not None}
-    else:
-        arrays = _load(path, {"embeddings", *_TEXTS, *_QUALITIES})
+    given = {"seconds": utt2dur, "speaker": utt2spk}
+    names = [name for name in ("embeddings", *_TEXTS, *_QUALITIES) if not given.get(name)]
+    arrays = _format(path).read_columns(Path(path), names, allow_pipes=allow_pipes)
     if missing := [name for name in _REQUIRED if name not in arrays]:
         raise InputError(
             f"{path}: the array {missing[0]!r} is missing; {some(_REQUIRED)} are needed"
         )
+    arrays |= {name: _as_text(arrays[name], name, path) for name in _TEXTS if name in arrays}
     if utt2dur:
         arrays["seconds"] = _join(read_utt2dur(utt2dur), arrays["id"], utt2dur)
     if utt2spk:
         arrays["speaker"] = _join(read_utt2spk(utt2spk), arrays["id"], utt2spk)
     if "seconds" not in arrays and needs_durations:
-        lack = (
-            "no utt2dur beside it fits" if _is_kaldi(source) else "the array 'seconds' is missing"
-        )
+        lack = _format(path).NO_DURATIONS
         raise InputError(
             f"{path}: {lack}, and durations are needed; give lines of `id seconds` with --utt2dur"
         )
@@ -74,65 +89,33 @@ def read_embeddings(
 
 def embeddings_extractor(path: PathLike) -> str | None:
     """The fingerprint of the extractor that made the embeddings, if the file records it."""
-    if _is_kaldi(Path(path)):
-        return kaldi.extractor_of(Path(path))
-    arrays = _load(path, {"extractor"})
-    return str(arrays["extractor"]) if "extractor" in arrays else None
+    return _format(path).extractor_of(Path(path))
 
 
 def output_files(path: Path, *, text: bool = False) -> list[Path]:
     """What writing embeddings to `path` replaces. Refuses a name that would not be read back."""
-    if path.suffix.lower() == ".ark":
-        return kaldi.files_of(path)
-    if path.suffix.lower() != ".npz" or text:
+    if path.suffix.lower() not in FORMATS:
         choices = f"{path.stem}.ark" if text else f"{path.stem}.npz or {path.stem}.ark"
         raise InputError(f"embeddings cannot be written as {path.name}; name the output {choices}")
-    return [path]
+    return _format(path).files_of(path, text=text)
 
 
 def write_embeddings(
     path: PathLike, embeddings: Embeddings, extractor: str | None = None, *, text: bool = False
 ) -> None:
     """A Kaldi archive, binary or `text`, if the name ends in .ark, and otherwise an .npz."""
-    if Path(path).suffix.lower() == ".ark":
-        kaldi.write_vectors(Path(path), embeddings, extractor, text=text)
-        return
-    texts = {
-        "id": embeddings.ids,
-        "speaker": embeddings.speakers,
-        "session": embeddings.sessions,
-        "extractor": extractor,
-    }
-    arrays = embeddings.qualities.columns()
-    arrays |= {name: np.asarray(text, str) for name, text in texts.items() if text is not None}
-    with write_atomically(path) as stream:
-        np.savez(stream, format_version=FORMAT_VERSION, embeddings=embeddings.vectors, **arrays)
+    _format(path).write(Path(path), embeddings, extractor, text=text)
 
 
-def _is_kaldi(path: Path) -> bool:
-    return path.suffix.lower() in kaldi.SUFFIXES and path.name != RECORDINGS
+def _format(path: PathLike) -> Format:
+    return FORMATS.get(Path(path).suffix.lower(), FORMATS[".npz"])
 
 
 def _join(table: Mapping[str, object], ids: Array, source: Path) -> Array:
-    names = _as_text(ids).ravel().tolist()
+    names = ids.ravel().tolist()
     if lacking := [name for name in names if name not in table]:
         raise InputError(f"{source} lacks {len(lacking)} of the ids: {some(lacking)}; add them")
-    return np.array([table[name] for name in names])
-
-
-def _load(path: PathLike, names: Collection[str]) -> dict[str, Array]:
-    try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:  # type: ignore[arg-type]
-            version = int(archive.get("format_version", FORMAT_VERSION))
-            arrays = {name: archive[name] for name in names if name in archive}
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is not an .npz of plain arrays; write it with numpy.savez, "
-            "and text as numpy.array(ids, dtype=str), since pickled objects are never read"
-        ) from error
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}; upgrade brevox to read it")
-    return arrays
+    return as_column([table[name] for name in names], source)
 
 
 def _embeddings(arrays: dict[str, Array]) -> Embeddings:
@@ -147,9 +130,8 @@ def _embeddings(arrays: dict[str, Array]) -> Embeddings:
                 f"the array {name!r} has shape {array.shape}, "
                 f"but needs one value for each of {len(vectors)} embeddings"
             )
-    texts = {name: _as_text(arrays[name]) for name in _TEXTS if name in arrays}
     qualities = {name: arrays[name].astype(np.float64) for name in _QUALITIES if name in arrays}
-    ids, seconds = texts["id"], qualities["seconds"]
+    ids, seconds = arrays["id"], qualities["seconds"]
     distinct, counts = np.unique(ids, return_counts=True)
     if (counts > 1).any():
         raise InputError(f"ids must be unique, but these repeat: {some(distinct[counts > 1])}")
@@ -159,7 +141,7 @@ def _embeddings(arrays: dict[str, Array]) -> Embeddings:
             f"seconds of speech must be positive, but are not for {some(ids[~usable])}"
         )
     return Embeddings(
-        vectors, _measured(qualities, ids), ids, texts.get("speaker"), texts.get("session")
+        vectors, _measured(qualities, ids), ids, arrays.get("speaker"), arrays.get("session")
     )
 
 
@@ -175,5 +157,19 @@ def _measured(columns: dict[str, Array], ids: Array) -> Qualities:
     return Qualities(**kept)
 
 
-def _as_text(array: Array) -> Array:
-    return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array.astype(str)
+def _as_text(array: Array, name: str, path: PathLike) -> Array:
+    what = f"{path}: the array {name!r}"
+    if array.dtype.kind not in "SUiuf":
+        raise InputError(f"{what} must hold text, not {array.dtype}")
+    if array.dtype.kind == "U":
+        text = array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+        points = text.reshape(-1).view(np.uint32)
+        if ((points > 0x10FFFF) | (points >> 11 == 0xD800 >> 11)).any():
+            raise InputError(f"{what} is not valid Unicode; write the file again")
+        return text
+    if array.dtype.kind != "S":
+        return array.astype(str)
+    try:
+        return np.strings.decode(array, "utf-8")
+    except UnicodeDecodeError:
+        raise InputError(f"{what} is not UTF-8; store text with dtype=str") from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
-from brevox.formats.lists import heading_name, separator_of
+from brevox.formats.lists import heading_name, separator_of, title_lines
 from brevox.formats.sides import SEXES, SIDE_HEADING, SIDES, from_index, with_side
 from brevox.formats.text import content_lines, line_error, read_text
 
@@ -51,10 +51,13 @@ def read_enrolments(path: PathLike) -> Enrolments:
     """
     text = read_text(path)
     separator = separator_of(text)
+    titles = title_lines(path, text, lambda line: _header(_cells(line, separator)) is not None)
     rows = {
         line: cells
         for line, content in content_lines(text)
-        if any(cells := _cells(content, separator)) and not content.startswith("sep=")
+        if line > titles
+        and any(cells := _cells(content, separator))
+        and not content.startswith("sep=")
     }
     header = _header(next(iter(rows.values()), []))
     has_sides = header is not None and header.side is not None

@@ -15,7 +15,7 @@ from brevox.core.segment import Segment
 from brevox.formats.enrolments import Enrolments
 from brevox.formats.manifest import AUDIO_SUFFIXES
 from brevox.formats.sides import split_side
-from brevox.formats.text import some
+from brevox.formats.text import as_seen, some
 
 _SIDE_SUFFIX = re.compile(r"(.+)(?:[-_:]([abAB])|:([01]))")
 
@@ -71,12 +71,14 @@ class Lookup:
     def _find_whole(self, name: str) -> Place | None:
         row = self._rows.get(name)
         if row is None:
-            row = self._only(name, self._by_file_name.get(name, []))
+            row = self._only(name, self._by_file_name.get(as_seen(name), []))
         return None if row is None else Place(row)
 
     def _find_side(self, name: str) -> Place | None:
         segment, channel = split_side(name)
-        if (row := self._only(name, self._by_side.get((segment, channel), []))) is not None:
+        if (
+            row := self._only(name, self._by_side.get((as_seen(segment), channel), []))
+        ) is not None:
             return Place(row)
         if (whole := self._find_whole(segment)) is None:
             return None
@@ -117,6 +119,7 @@ class Lookup:
 
 def _short_names(name: str) -> Iterable[str]:
     """An id that is the path of an audio file also goes without its folders or its extension."""
+    name = as_seen(name)
     stem, _, extension = name.rpartition(".")
     if f".{extension.lower()}" not in AUDIO_SUFFIXES:
         return [name]

@@ -15,7 +15,15 @@ from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
 from brevox.formats.kaldi.directory import RECORDINGS, read_directory
-from brevox.formats.text import SEPARATORS, line_error, one_word, parse_seconds, read_text, some
+from brevox.formats.text import (
+    SEPARATORS,
+    as_seen,
+    line_error,
+    one_word,
+    parse_seconds,
+    read_text,
+    some,
+)
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +150,8 @@ def _column_name(heading: str) -> str:
 
 def _segment(row: Row, folder: Path) -> Segment:
     if not row["path"]:
-        raise InputError("the path is empty")
+        empty = "the path is" if row.get("id") != "" else "the id and the path are"
+        raise InputError(f"{empty} empty; fill in the row or remove it")
     start = parse_seconds(row["start"], "start") if row.get("start") else 0.0
     end = parse_seconds(row["end"], "end") if row.get("end") else None
     if end is not None and end <= start:
@@ -157,8 +166,8 @@ def _segment(row: Row, folder: Path) -> Segment:
     return Segment(
         id=name,
         path=folder / file,
-        session=row.get("session") or file,
-        speaker=row.get("speaker") or None,
+        session=as_seen(row.get("session", "")) or file,
+        speaker=as_seen(row.get("speaker", "")) or None,
         start=start,
         end=end,
         channel=channel,
@@ -170,7 +179,7 @@ def _channel(text: str) -> int:
     if text.lower() in ("a", "b"):
         return "ab".index(text.lower())
     # A column of integers with gaps comes out of pandas as 0.0 and 1.0.
-    if whole := re.fullmatch(r"(\d+)(\.0+)?", text):
+    if whole := re.fullmatch(r"(\d{1,9})(\.0+)?", text):
         return int(whole[1])
     raise InputError(f"channel is {text!r}; count from 0, write A or B, or leave it empty to mix")
 

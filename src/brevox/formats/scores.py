@@ -1,7 +1,8 @@
 """Score files: lines of `enrol test llr`."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,10 +12,10 @@ from numpy.typing import ArrayLike
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike, write_atomically
-from brevox.formats.lists import read_list
+from brevox.formats.lists import TextList, read_list
 from brevox.formats.sides import B_MARK
 from brevox.formats.text import some
-from brevox.formats.trials import ID_HEADINGS, Trials, check_distinct, named_trials
+from brevox.formats.trials import ID_HEADINGS, Gathering, Trials, named_trials, names_sides
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ ScoreLayout: TypeAlias = Literal["kaldi", "nist", "sdsv"]
 
 _HEADINGS = ID_HEADINGS | {"score": "scores?|llr"}
 _NIST_LINE = r"\S+ \S+ [abAB] [-+.\d]\S*$"
+_NUMBER = r"(?i)^[-+−]?([\d.,]+(e[-+]?\d+)?|nan|inf(inity)?)$"
+_DECIMALS, _LARGEST_DECIMAL = 6, 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class Scores:
 
     def of(self, key: Trials) -> Array:
         """The score of each trial of `key`, joined on ids. Other trials are left out."""
-        scored, wanted = self.trials.pairs(), key.pairs()
+        wanted = key.pairs()
+        scored = self.trials.pairs().cast(wanted.schema)
         if scored.equals(wanted):
             return self.values
         joined = wanted.join(
@@ -53,47 +57,67 @@ class Scores:
 
 def read_scores(path: PathLike) -> Scores:
     """Lines of `enrol test score`, VoxSRC's `score enrol test`, or NIST's table with sides."""
-    table = read_list(path, (3,), "`enrol test score`", _HEADINGS, _NIST_LINE)
-    if table.names:
-        if "score" not in table.names:
-            raise InputError(f"{path} has no column of scores; head it `score` or `llr`")
-        trials, score = named_trials(table), -1
-    else:
-        in_first, in_last = (
-            table.columns[k].head(100).cast(pl.Float64, strict=False).count() for k in (0, 2)
-        )
-        enrol, test, score = (1, 2, 0) if in_first and not in_last else (0, 1, 2)
-        trials = Trials(table.columns[enrol], table.columns[test])
-    values = table.numbers(score, "score").to_numpy()
-    check_distinct(trials, table)
-    return Scores(trials, values)
+    gathering, values, read = Gathering(path), [], None
+    for block in read_list(path, (3,), "`enrol test score`", _HEADINGS, _NIST_LINE):
+        read = read or _reader(block)
+        trials, scores = read(block)
+        gathering.add(block, trials)
+        values.append(scores.to_numpy())
+    return Scores(gathering.trials(), np.concatenate(values))
+
+
+def _reader(start: TextList) -> Callable[[TextList], tuple[Trials, pl.Series]]:
+    """The first block tells the form of the whole list."""
+    if start.names and "score" not in start.names:
+        raise InputError(f"{start.path} has no column of scores; head it `score` or `llr`")
+    in_first, in_last = (start.columns[k].head(100).str.contains(_NUMBER).any() for k in (0, -1))
+    score = 0 if in_first and not in_last and not start.names else -1
+    has_sides, commas = names_sides(start), start.has_decimal_commas(score)
+
+    def read(block: TextList) -> tuple[Trials, pl.Series]:
+        ids = block if score else replace(block, columns=block.columns[1:])
+        trials = named_trials(ids, has_sides=has_sides)
+        return trials, block.numbers(score, "score", decimal_commas=commas)
+
+    return read
 
 
 def write_scores(
     path: PathLike, trials: Trials, llrs: ArrayLike, layout: ScoreLayout = "kaldi"
 ) -> None:
+    write_score_blocks(path, [(trials, llrs)], layout)
+
+
+def write_score_blocks(
+    path: PathLike, scored: Iterable[tuple[Trials, ArrayLike]], layout: ScoreLayout = "kaldi"
+) -> None:
+    """Each block is written as it comes, and the file appears after the last."""
+    with write_atomically(path) as stream:
+        for number, (trials, llrs) in enumerate(scored):
+            pl.DataFrame(_id_columns(trials, layout) | {"LLR": _printable(trials, llrs)}).write_csv(
+                stream,
+                separator="\t" if layout == "nist" else " ",
+                include_header=layout == "nist" and not number,
+                quote_style="never",
+                float_precision=_DECIMALS,
+            )
+
+
+def _printable(trials: Trials, llrs: ArrayLike) -> pl.Series:
     values = np.asarray(llrs, dtype=np.float64)
     if values.shape != (len(trials),):
         raise InputError(f"{len(trials)} trials need one score each, not shape {values.shape}")
     if not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())
         raise InputError(f"the score of {trials.name(row)} is {values[row]}; nothing was written")
-    with write_atomically(path) as stream:
-        pl.DataFrame(_id_columns(trials, layout) | {"LLR": values}).write_csv(
-            stream,
-            separator="\t" if layout == "nist" else " ",
-            include_header=layout == "nist",
-            quote_style="never",
-            float_precision=6,
-        )
+    # Decimals print three times as fast as floats.
+    fits = max(values.max(initial=0), -values.min(initial=0)) < _LARGEST_DECIMAL
+    return pl.Series(values).cast(pl.Decimal(38, _DECIMALS) if fits else pl.Float64)
 
 
 def _id_columns(trials: Trials, layout: ScoreLayout) -> dict[str, object]:
     if layout != "nist":
         return {"enrol": trials.enrol, "test": trials.test} if layout == "kaldi" else {}
-    sides = pl.Series(["a", "b"]).gather(trials.test.str.ends_with(B_MARK).cast(pl.UInt32))
-    return {
-        "modelid": trials.enrol,
-        "segmentid": trials.test.str.strip_suffix(B_MARK),
-        "side": sides,
-    }
+    tests = trials.test.cast(pl.String)
+    sides = pl.Series(["a", "b"]).gather(tests.str.ends_with(B_MARK).cast(pl.UInt32))
+    return {"modelid": trials.enrol, "segmentid": tests.str.strip_suffix(B_MARK), "side": sides}

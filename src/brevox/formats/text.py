@@ -2,19 +2,40 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 from urllib.parse import quote
 
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 
 SEPARATORS = ",\t;|"
+BLOCK_CHARACTERS = 1 << 19
 
 
 def read_text(path: PathLike) -> str:
+    with _open_text(path) as stream:
+        return stream.read()
+
+
+def read_blocks(path: PathLike) -> Iterator[str]:
+    """The text in runs of whole lines, for files too large to hold."""
+    with _open_text(path) as stream:
+        while block := stream.read(BLOCK_CHARACTERS):
+            rest = stream.readline(BLOCK_CHARACTERS)
+            if len(rest) == BLOCK_CHARACTERS:
+                raise InputError(f"{path} has a line of over 500,000 characters; is it a list?")
+            yield block + rest
+
+
+@contextmanager
+def _open_text(path: PathLike) -> Iterator[TextIO]:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with Path(path).open(encoding="utf-8-sig") as stream:
+            yield stream
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
@@ -29,6 +50,11 @@ def content_lines(text: str) -> Iterator[tuple[int, str]]:
 def one_word(text: str) -> str:
     # Escaping % too keeps different texts different.
     return re.sub(r"[\s%]", lambda found: quote(found[0]), text)
+
+
+def as_seen(name: str) -> str:
+    """One spelling for names that look the same, whichever keyboard or file system made them."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\0", "").split())
 
 
 def parse_seconds(text: str, name: str) -> float:

@@ -11,6 +11,7 @@ from brevox.core.files import PathLike
 from brevox.extractors.pretrained import ExtractorSource, names_network
 from brevox.formats import model_file
 from brevox.model.model import Model
+from brevox.model.soundness import check_sound
 from brevox.recipe.schema import NEURAL_RECIPE, read_recipe
 
 BUILT_IN = {"default": Path(__file__).with_name("default.brevox")}
@@ -33,6 +34,8 @@ def load(
         raise InputError(f"--features goes with an ONNX file, and {model} holds its own; drop it")
     else:
         loaded = model_file.load(_path(model), Model)
+        if model not in BUILT_IN:
+            check_sound(loaded, model)
     if extractor is not None:
         if loaded.recipe.pretrained is None:
             raise InputError(f"{model} was not trained with `extractor`, so load it without one")

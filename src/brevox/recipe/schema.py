@@ -16,6 +16,8 @@ from brevox.core.stage import Positive, Stage
 from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import ExtractorSource, Pretrained
 from brevox.features import Analyser, EnergyVad, Framing, RelativeVad
+from brevox.formats.text import read_text
+from brevox.recipe.limits import check_limits
 from brevox.recipe.plan import Plan
 
 NEURAL_RECIPE = "neural"
@@ -69,16 +71,23 @@ def built_in_recipes() -> list[str]:
 def read_recipe(recipe: PathLike) -> Recipe:
     """A built-in recipe by name, or a TOML file."""
     try:
-        return msgspec.convert(_table(recipe), Recipe)
-    except (msgspec.ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"recipe {recipe}: {error}") from error
+        read = msgspec.convert(_table(recipe), Recipe)
+    except (msgspec.ValidationError, tomllib.TOMLDecodeError, RecursionError) as error:
+        lacks_stage = "missing required" in str(error) and "$." not in str(error)
+        remedy = '; add it, or start with `extends = "default"`' if lacks_stage else ""
+        raise InputError(f"recipe {recipe}: {error}{remedy}") from error
+    try:
+        check_limits(read)
+    except InputError as error:
+        raise InputError(f"recipe {recipe}: {error}") from None
+    return read
 
 
 def _table(recipe: PathLike) -> dict[str, Any]:
     path = _BUILT_IN / f"{recipe}.toml" if recipe in built_in_recipes() else Path(recipe)
     if not path.is_file():
         raise InputError(f"no recipe {recipe}; name a TOML file or one of {_choices()}")
-    table = tomllib.loads(path.read_text("utf-8-sig"))
+    table = tomllib.loads(read_text(path))
     if (base := table.pop("extends", None)) is None:
         return table
     if base not in built_in_recipes():

@@ -1,21 +1,19 @@
 """Embeddings and models as the bytes that the store keeps."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import msgspec
 import numpy as np
-import safetensors.numpy
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
-from brevox.core.stage import UNFITTED
+from brevox.core.errors import InputError
 from brevox.formats import model_file
 from brevox.formats.model_file import Stored
 from brevox.model import Model
 from brevox.model.parties import Parties
+from brevox.model.soundness import check_sound
 from brevox.store.errors import StoreError
 
 _QUALITIES = ("seconds", "bandwidth_hz", "snr_db", "speechlikeness")
@@ -64,20 +62,12 @@ class Voices:
 def unpack_stage(content: bytes, kind: type[Stored], where: object) -> Stored:
     """From the bytes of a model file."""
     try:
-        tensors = safetensors.numpy.load(content)
-        layout = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        header = json.loads(layout["__metadata__"]["brevox"])
-        if header["version"] > model_file.FORMAT_VERSION:
-            raise StoreError(f"{where} holds a model of a newer format; upgrade brevox")
-        return msgspec.json.decode(
-            json.dumps(header["content"]),
-            type=kind,
-            dec_hook=lambda _, name: tensors[name] if name else UNFITTED,
-        )
-    except (safetensors.SafetensorError, KeyError, ValueError, msgspec.DecodeError) as error:
-        raise StoreError(
-            f"the model in {where} is damaged, or needs a newer brevox ({error})"
-        ) from error
+        stage = model_file.from_bytes(content, kind, f"the model in {where}")
+        if isinstance(stage, Model):
+            check_sound(stage, f"the model in {where}")
+    except InputError as error:
+        raise StoreError(str(error)) from error
+    return stage
 
 
 def _layout(width: int) -> np.dtype[Any]:

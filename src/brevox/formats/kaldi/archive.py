@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
-from brevox.core.files import PathLike, write_atomically
+from brevox.core.files import PathLike, together, write_atomically
 from brevox.core.shell import output_of
+from brevox.formats.bounds import check_growth
 from brevox.formats.kaldi.objects import Reader, encode
 from brevox.formats.kaldi.tables import Entry, read_table
 
-_LOCATION = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[(\d+:\d+|:)?(?:,(\d+:\d+|:))?\])?")
+_RANGE = r"(\d{1,18}:\d{1,18}|:)"
+_LOCATION = re.compile(rf"(.*?)(?::(\d{{1,18}}))?(?:\[{_RANGE}?(?:,{_RANGE})?\])?")
 
 
 class _Place(NamedTuple):
@@ -38,15 +40,22 @@ def read_scp(path: PathLike, *, allow_pipes: bool = False) -> Iterator[tuple[str
     """Entries are `file`, `file:offset`, either with `[first:last]` rows, or `command |`."""
     entries = read_table(Path(path), "`id archive:offset`")
     places = [_place(entry, allow_pipes) for entry in entries]
+    sizes: dict[object, int] = {}
+    stored = vector_bytes = 0
     for (source, is_command), group in groupby(places, lambda p: (p.source, p.is_command)):
         run = list(group)
-        if is_command:
-            yield from _fetch(Reader(output_of(source), f"the output of `{source}`"), run)
-        else:
-            with _mapped(run[0].entry.file(source)) as reader:
-                yield from _fetch(reader, run)
+        file = None if is_command else run[0].entry.file(source).resolve()
+        with _mapped(file) if file else _piped(source) as reader:
+            if (file or source) not in sizes:
+                stored += sizes.setdefault(file or source, len(reader.content))
+            for key, array in _fetch(reader, run):
+                # Overlapping ranges of a matrix are usual, and are not kept all at once.
+                vector_bytes += array.nbytes * (array.ndim == 1 or len(array) == 1)
+                check_growth(vector_bytes, stored, f"the vectors of {path}", "list each once")
+                yield key, array
 
 
+@together()
 def write_ark(path: PathLike, entries: Iterable[tuple[str, Array]], *, text: bool = False) -> None:
     """Also writes the index beside it, as .scp, with an absolute path."""
     archive, offset = Path(path).absolute(), 0
@@ -84,8 +93,13 @@ def _crop(array: Array, place: _Place) -> Array:
             first, last = map(int, span.split(":"))
             if axis >= array.ndim or not first <= last < array.shape[axis]:
                 raise place.entry.error(f"the range {span} is outside the shape {array.shape}")
-            array = array.take(range(first, last + 1), axis)
+            array = array[(slice(None),) * axis + (slice(first, last + 1),)].copy()
     return array
+
+
+@contextmanager
+def _piped(command: str) -> Iterator[Reader]:
+    yield Reader(output_of(command), f"the output of `{command}`")
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def read_cuts(path: Path) -> Iterator[Cut]:
         stop = None if re.fullmatch(r"-1(\.0*)?", last) else entry.seconds(last, "end")
         if stop is not None and stop <= start:
             raise entry.error(f"the segment ends at {last} s, not after its start, {first} s")
-        if channel and not channel[0].isdecimal():
+        if channel and not re.fullmatch(r"\d{1,9}", channel[0]):
             raise entry.error(f"the channel is {channel[0]!r}; count from 0")
         yield Cut(entry, recording, start, stop, int(channel[0]) if channel else None)
 

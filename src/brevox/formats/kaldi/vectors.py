@@ -5,7 +5,7 @@ Columns are named as the arrays of an .npz are, so that one check serves both fo
 
 import logging
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,8 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
-from brevox.core.files import write_atomically
+from brevox.core.files import remove_output, together, write_atomically
+from brevox.formats.bounds import as_column
 from brevox.formats.kaldi.archive import read_ark, read_scp, write_ark
 from brevox.formats.kaldi.directory import originals_in, read_cuts
 from brevox.formats.kaldi.tables import read_utt2dur, read_utt2spk, speakers_in
@@ -22,7 +23,7 @@ from brevox.formats.text import one_word, some
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".ark", ".scp")
+NO_DURATIONS = "no utt2dur beside it fits"
 _NOTES = ".brevox.json"
 _NOTES_VERSION = 1
 
@@ -46,34 +47,47 @@ class _Notes(msgspec.Struct):
     items: dict[str, _Note]
 
 
-def files_of(archive: Path) -> list[Path]:
-    """All that `write_vectors` may replace."""
-    return [archive, *map(archive.with_suffix, (".scp", ".utt2dur", ".utt2spk", _NOTES))]
+def files_of(path: Path, *, text: bool) -> list[Path]:
+    if path.suffix.lower() != ".ark":
+        raise InputError(
+            f"embeddings cannot be written as {path.name}; "
+            f"name the output {path.stem}.ark, which gets an index too"
+        )
+    return [path, *map(path.with_suffix, (".scp", ".utt2dur", ".utt2spk", _NOTES))]
 
 
-def write_vectors(
-    archive: Path, embeddings: Embeddings, extractor: str | None, *, text: bool = False
-) -> None:
+@together()
+def write(path: Path, embeddings: Embeddings, extractor: str | None, *, text: bool) -> None:
+    archive = files_of(path, text=text)[0]
     ids, vectors = list(map(str, embeddings.ids)), embeddings.vectors.astype(np.float32)
-    write_ark(archive, zip(ids, vectors, strict=True), text=text)
     qualities = embeddings.qualities.columns()
     columns = {name: qualities[name].tolist() for name in _NOTED if name in qualities}
-    _write_map(archive.with_suffix(".utt2dur"), dict(zip(ids, qualities["seconds"], strict=True)))
     speakers = [] if embeddings.speakers is None else map(str, embeddings.speakers)
     known = {name: one_word(who) for name, who in zip(ids, speakers, strict=False) if who}
-    _write_map(archive.with_suffix(".utt2spk"), known)
     if embeddings.sessions is not None:
         columns["session"] = list(map(str, embeddings.sessions))
     items = {
         name: _Note(_checksum(vectors[row]), **{k: column[row] for k, column in columns.items()})
         for row, name in enumerate(ids)
     }
+    # The notes are renamed first and the vectors last, so a crash in between is noticed.
     with write_atomically(archive.with_suffix(_NOTES)) as stream:
         stream.write(msgspec.json.encode(_Notes(_NOTES_VERSION, extractor, items)))
+    _write_map(archive.with_suffix(".utt2dur"), dict(zip(ids, qualities["seconds"], strict=True)))
+    _write_map(archive.with_suffix(".utt2spk"), known)
+    write_ark(archive, zip(ids, vectors, strict=True), text=text)
 
 
-def read_vectors(path: Path, *, allow_pipes: bool = False) -> dict[str, Array]:
-    """The columns `embeddings` and `id`, and those that `write_vectors` noted."""
+def read_columns(path: Path, names: Collection[str], *, allow_pipes: bool) -> dict[str, Array]:
+    columns = _read_vectors(path, allow_pipes)
+    for name, find in {"seconds": _durations_beside, "speaker": _speakers_beside}.items():
+        if name in names and (column := find(path, columns["id"])) is not None:
+            columns[name] = column
+    return columns
+
+
+def _read_vectors(path: Path, allow_pipes: bool) -> dict[str, Array]:
+    """The columns `embeddings` and `id`, and those that `write` noted."""
     is_index = path.suffix.lower() == ".scp"
     ids: list[str] = []
     rows: list[Array] = []
@@ -92,7 +106,7 @@ def read_vectors(path: Path, *, allow_pipes: bool = False) -> dict[str, Array]:
         rows.append(array.ravel())
     if not rows:
         raise InputError(f"{path} is empty; it needs a vector for each id")
-    columns = {"embeddings": np.stack(rows), "id": np.array(ids)}
+    columns = {"embeddings": np.stack(rows), "id": as_column(ids, path)}
     notes = _read_notes(path)
     return columns | (_noted(notes, ids, rows, path) if notes else _sessions(path.parent, ids))
 
@@ -101,7 +115,7 @@ def extractor_of(path: Path) -> str | None:
     return notes.extractor if (notes := _read_notes(path)) else None
 
 
-def durations_beside(path: Path, ids: Array) -> Array | None:
+def _durations_beside(path: Path, ids: Array) -> Array | None:
     """From X.utt2dur, or else the folder's `utt2dur`, which may be about other ids."""
     table = next(
         filter(Path.is_file, [path.with_suffix(".utt2dur"), path.parent / "utt2dur"]), None
@@ -115,12 +129,12 @@ def durations_beside(path: Path, ids: Array) -> Array | None:
     return np.array([durations[name] for name in ids])
 
 
-def speakers_beside(path: Path, ids: Array) -> Array | None:
+def _speakers_beside(path: Path, ids: Array) -> Array | None:
     """From X.utt2spk, or else the folder's `utt2spk` or `spk2utt`; empty where unknown."""
     own = path.with_suffix(".utt2spk")
     speakers = read_utt2spk(own) if own.is_file() else speakers_in(path.parent)
     found = [speakers.get(name, "") for name in ids]
-    return np.array(found) if any(found) else None
+    return as_column(found, path.parent) if any(found) else None
 
 
 def _sessions(folder: Path, ids: list[str]) -> dict[str, Array]:
@@ -129,7 +143,7 @@ def _sessions(folder: Path, ids: list[str]) -> dict[str, Array]:
     if not (recordings or originals):
         return {}
     names = (originals.get(name, name) for name in ids)
-    return {"session": np.array([recordings.get(name, name) for name in names])}
+    return {"session": as_column([recordings.get(name, name) for name in names], folder)}
 
 
 def _noted(notes: _Notes, ids: list[str], rows: list[Array], path: Path) -> dict[str, Array]:
@@ -141,7 +155,7 @@ def _noted(notes: _Notes, ids: list[str], rows: list[Array], path: Path) -> dict
                 "describes; embed the audio again, or remove that file"
             )
     columns = {field: [getattr(notes.items[name], field) for name in ids] for field in _NOTED}
-    return {field: np.array(values) for field, values in columns.items() if None not in values}
+    return {field: as_column(v, path) for field, v in columns.items() if None not in v}
 
 
 def _read_notes(path: Path) -> _Notes | None:
@@ -150,7 +164,7 @@ def _read_notes(path: Path) -> _Notes | None:
         return None
     try:
         notes = msgspec.json.decode(file.read_bytes(), type=_Notes)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{file} is damaged ({error}); embed the audio again") from error
     if notes.version > _NOTES_VERSION:
         raise InputError(f"{file} has format version {notes.version}; upgrade brevox to read it")
@@ -163,7 +177,7 @@ def _checksum(vector: Array) -> int:
 
 def _write_map(path: Path, values: Mapping[str, object]) -> None:
     if not values:
-        path.unlink(missing_ok=True)
+        remove_output(path)
         return
     with write_atomically(path) as stream:
         stream.write("".join(f"{key} {value}\n" for key, value in values.items()).encode())

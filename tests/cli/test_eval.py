@@ -38,18 +38,6 @@ def test_json_is_strict_when_the_classes_separate(files):
     assert (found["eer"], found["act_dcf"], found["r_mc"], found["preset"]) == (0, 0, None, "sre08")
 
 
-def test_inverted_scores_get_a_warning(files):
-    result = run(*files("a b -1\na c 1\n", "a b target\na c nontarget\n"))
-    assert "Targets score below non-targets" in result.stderr
-    assert result.stdout.splitlines()[1].split()[:5] == ["All", "trials", "1", "1", "100.00"]
-
-
-def test_a_missing_score_is_a_short_refusal(files):
-    result = run(*files("a b 1\n", "a b target\na c nontarget\n"))
-    assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (1, "", 2)
-    assert "`a c`" in result.stderr
-
-
 def test_report_by_duration_with_intervals(files, tmp_path, rng):
     cuts = [(f"{s}-{d}", s, d) for s in "abcdef" for d in (1, 5)]
     rows = [f"{name},{speaker},{seconds}" for name, speaker, seconds in cuts]

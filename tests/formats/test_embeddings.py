@@ -31,7 +31,9 @@ def test_bytes_and_numbers_become_text(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"id": np.array(["a", "b"], dtype=object)}, "pickled objects are never read"),
+        ({"id": [b"a", b"\xff"]}, "'id' is not UTF-8"),
+        ({"id": np.array([97, 0x110000], "<u4").view("<U1")}, "not valid Unicode"),
+        ({"id": np.zeros(2, "i1,i1")}, "must hold text"),
         ({"id": ["a", "a"]}, "these repeat: a"),
         ({"seconds": None}, "'seconds' is missing"),
         ({"seconds": [1, 0]}, "not for b"),

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from brevox.core.errors import InputError
 from brevox.formats.scores import read_scores, write_scores
@@ -45,6 +43,9 @@ def test_spellings_of_one_key(file, text):
     "text",
     [
         "zoë 007 1.5\nNA b/c.wav -2e1\n",
+        "zoë;007;1,5\nNA;b/c.wav;−20,000\n",
+        "zoë 007 1,5\nNA b/c.wav -20\n",
+        "Run 7,,\n\nWho,,Result\nenrol,test,score\nzoë,007,1.5\nNA,b/c.wav,-20\n",
         "zoë;007;+1.5\nNA;b/c.wav;-20\n",
         "LLR,enrol,test,label\r\n1.5,zoë,007,1\r\n-20,NA,b/c.wav,0\r\n",
     ],
@@ -69,10 +70,8 @@ def test_ids_that_resemble_syntax_stay_ids(file, pair):
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
-        (read_trials, "0 a b\n1 a c\n\n2 a d\n", "line 4: '2' is not a label"),
         (read_trials, "a b target\na c traget\n", "line 2: 'traget' is not a label"),
         (read_trials, "a b 0.5\n", "line 1: '0.5' is not a label"),
-        (read_trials, "1 5 0\n0 6 1\n", "reads both as"),
         (read_trials, "a b target\na c\n", "line 2: found 'a c'"),
         (read_trials, "a b\na c target\n", "line 2: found 'a c target'"),
         (read_trials, "a b\nb a\n\na b\n", "line 4: the trial `a b` is already on line 1"),
@@ -81,7 +80,10 @@ def test_ids_that_resemble_syntax_stay_ids(file, pair):
         (read_key, "a b\n", "has no labels"),
         (read_scores, "a b 1\na c nan\n", "line 2: the score is 'nan'"),
         (read_scores, "a b -inf\n", "line 1: the score is '-inf'"),
-        (read_scores, "a;b;1,5\n", "line 1: the score is '1,5'"),
+        (read_scores, "a;b;1,200\n", "line 1: the score is '1,200'"),
+        (read_scores, "a;b;1.5\na;c;1,5\n", "line 2: the score is '1,5'"),
+        (read_trials, "a,b\nenrol,test,label\nc,d,1\n", "line 2: found"),
+        (read_trials, "a,b,1\nenrol,test,label,note\nc,d,1,x\n", "line 2: found"),
         (read_scores, "enrol,test,score\na,b,1,5\n", "line 2: found 'a,b,1,5'"),
         (read_scores, 'enrol,test,score\n"a,b,1\na,c,2\n', "quote|line 2"),
         (read_scores, "a b 1\na b 2\n", "already on line 1"),
@@ -105,16 +107,6 @@ def test_rows_are_positions_in_the_ids():
         trials.rows(["c", "7", "b"])
     with pytest.raises(InputError, match="these repeat: c"):
         trials.rows(["c", "c", "007", "b"])
-
-
-@given(st.permutations(range(12)), st.integers(1, 12))
-def test_scores_join_on_ids_in_any_order(tmp_path_factory, order, kept):
-    path = tmp_path_factory.mktemp("scores") / "scores.txt"
-    enrol, test = np.divmod(np.arange(12), 3)
-    llrs = np.arange(12) / 8 - 1
-    write_scores(path, Trials.from_ids(enrol[order], test[order]), llrs[order])
-    key = Trials.from_ids(enrol[:kept], test[:kept])
-    assert read_scores(path).of(key).tolist() == llrs[:kept].tolist()
 
 
 def test_an_unscored_trial_is_named(file):

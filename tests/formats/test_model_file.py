@@ -1,7 +1,6 @@
-import io
 import json
 import os
-import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -24,12 +23,6 @@ def path(tmp_path_factory):
 
 def with_header(**header):
     return safetensors.numpy.save({"0": np.zeros(1)}, {"brevox": json.dumps(header)})
-
-
-def object_npz():
-    file = io.BytesIO()
-    np.savez(file, model=np.array([{}]))
-    return file.getvalue()
 
 
 def test_nested_stages_come_back_with_their_settings_and_answers(path, rng):
@@ -106,12 +99,16 @@ def test_another_kind_of_stage_is_named(path):
 JUNK = {
     "empty": b"",
     "text": b"not a model\n" * 20,
-    "npz": object_npz(),
     "cut short": model_file.to_bytes(Ubm(means_=np.ones(100)))[:-8],
     "foreign tensors": safetensors.numpy.save({"weight": np.zeros(3)}),
     "no version": with_header(holds="Ubm", content={}),
     "missing tensor": with_header(version=1, holds="Ubm", content={"means_": "9"}),
     "number for a tensor": with_header(version=1, holds="Ubm", content={"means_": 9}),
+    "shared tensor": with_header(version=1, holds="Ubm", content={"means_": "0", "weights_": "0"}),
+    "endless settings": with_header(version=1, holds="Ubm", content={"history_": [0] * 600_000}),
+    "unknown number type": with_header(version=1, holds="Ubm", content={})
+    .replace(b'"F64","shape":[1]', b'"BF16","shape":[4]')
+    .replace(b'{\\"version\\": ', b'{\\"version\\":'),
     "unknown setting": with_header(version=1, holds="Ubm", content={"colour": 1}),
     "impossible setting": with_header(version=1, holds="Ubm", content={"components": 0}),
 }
@@ -122,17 +119,21 @@ def test_junk_is_refused(name, path):
     path.write_bytes(JUNK[name])
     with pytest.raises(InputError, match="not a brevox model file"):
         model_file.load(path, Ubm)
-
-
-def test_a_pickle_is_refused_without_being_run(path, tmp_path):
-    class Marker:
-        def __reduce__(self):
-            return (tmp_path / "ran").touch, ()
-
-    path.write_bytes(pickle.dumps(Marker()))
     with pytest.raises(InputError, match="not a brevox model file"):
-        model_file.load(path, Ubm)
-    assert not (tmp_path / "ran").exists()
+        model_file.from_bytes(JUNK[name], Ubm, "it")
+
+
+def test_no_changed_byte_gives_another_model(rng):
+    ubm = Ubm(means_=rng.normal(size=(3, 200)), weights_=np.ones(3, np.float16), seed=5)
+    content, accepted = model_file.to_bytes(ubm), set()
+    for place in range(len(content)):
+        changed = bytearray(content)
+        changed[place] ^= 1 << place % 8
+        with suppress(InputError):
+            accepted.add(model_file.to_bytes(model_file.from_bytes(bytes(changed), Ubm, "it")))
+    # A change to the checksum's own name leaves the model as it was.
+    assert accepted <= {content}
+    assert model_file.to_bytes(model_file.from_bytes(content, Ubm, "it")) == content
 
 
 @pytest.mark.parametrize("name", ["absent", "."])

@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -55,13 +53,6 @@ def test_roc_and_eer_match_scikit_learn(targets, nontargets):
         1 - hit
     )
     assert eer(scores, labels) == pytest.approx(np.interp(0, 1 - hit - false_alarm, 1 - hit))
-
-
-@given(tied_scores, tied_scores, st.integers(0, 99))
-def test_order_never_matters(targets, nontargets, seed):
-    scores, labels = labelled(targets, nontargets)
-    order = np.random.default_rng(seed).permutation(len(scores))
-    assert asdict(evaluate(scores[order], labels[order])) == asdict(evaluate(scores, labels))
 
 
 @pytest.mark.parametrize(

@@ -88,18 +88,56 @@ def mu_law(samples):
     return (255 - code).astype(np.uint8).tobytes()
 
 
-def shorten(pcm, block=256, energy=10):
-    """Shorten 2 of whole blocks of mono 16-bit samples, as Rice-coded first differences."""
+def shorten(pcm, block=256):
+    """Shorten 2 of whole blocks of mono 16-bit samples, as first differences."""
+    steps = np.diff(pcm.astype(int), prepend=0).reshape(-1, block)
+    return shorten_blocks([(1, errors) for errors in steps], energy=10)
+
+
+def shorten_blocks(blocks, *, kind=5, channels=1, energy=3):
+    """Shorten 2 of (command, errors) for each channel in turn, or of ("shift", bits)."""
 
     def rice(value, low_bits):
         return "0" * (value >> low_bits) + f"{1 << low_bits | value % (1 << low_bits):b}"
 
-    little_endian_16, first_difference, stop = 5, 1, 4
-    header = [little_endian_16, 1, block, 0, 0, 0]
-    codes = [rice(value.bit_length(), 2) + rice(value, value.bit_length()) for value in header]
-    for steps in np.diff(pcm.astype(int), prepend=0).reshape(-1, block).tolist():
-        codes += [rice(first_difference, 2), rice(energy, 3)]
-        codes += [rice(2 * step if step >= 0 else -2 * step - 1, energy + 1) for step in steps]
+    def signed(value, low_bits):
+        return rice(2 * value if value >= 0 else -2 * value - 1, low_bits + 1)
+
+    def setting(value):
+        return rice(value.bit_length(), 2) + rice(value, value.bit_length())
+
+    stop, resize, shift, lpc, zeros, weights = 4, 5, 6, 7, 8, [14, -5]
+    size = next(len(errors) for command, errors in blocks if command != "shift")
+    codes = [setting(value) for value in (kind, channels, size, len(weights), 4, 0)]
+    for command, errors in blocks:
+        if command == "shift":
+            codes += [rice(shift, 2), rice(errors, 2)]
+            continue
+        if len(errors) != size:
+            codes += [rice(resize, 2), setting(size := len(errors))]
+        codes.append(rice(command, 2))
+        if command != zeros:
+            codes.append(rice(energy, 3))
+            if command == lpc:
+                codes += [rice(len(weights), 2), *(signed(weight, 5) for weight in weights)]
+            codes += [signed(error, energy) for error in errors.tolist()]
     bits = "".join(codes) + rice(stop, 2)
     bits += "0" * (-len(bits) % 32)
     return b"ajkg\x02" + int(bits, 2).to_bytes(len(bits) // 8)
+
+
+def tracks(*recordings):
+    """A Matroska file with a lossless track for each (samples, rate)."""
+    file = io.BytesIO()
+    with av.open(file, "w", "matroska") as output:
+        added = [output.add_stream("flac", rate, layout="mono") for _, rate in recordings]
+        for track, (samples, rate) in zip(added, recordings, strict=True):
+            frame = av.AudioFrame.from_ndarray(pcm16(samples)[None], "s16", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            output.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False

@@ -4,7 +4,7 @@ from audio.recordings import RATE, chord
 from numpy.testing import assert_allclose, assert_array_equal
 
 from brevox.audio import read
-from brevox.audio.decode import BLOCK_SAMPLES
+from brevox.audio.blocks import BLOCK_SAMPLES
 from brevox.core.errors import InputError
 
 SOUND = chord()

@@ -1,5 +1,7 @@
+import errno
 import io
 import os
+import struct
 
 import numpy as np
 import pytest
@@ -73,6 +75,9 @@ def test_every_sample_format_comes_out_on_one_scale(container, codec, tolerance)
         ("wav", "libmp3lame"),
         ("mpegts", "aac"),
         ("mpegts", "ac3"),
+        ("ac3", "ac3"),
+        ("flv", "aac"),
+        ("mpeg", "mp2"),
     ],
 )
 def test_compressed_stereo_is_known_by_content_not_name(container, codec, tmp_path):
@@ -105,16 +110,28 @@ def test_sphere_shorten():
 
 
 @pytest.mark.parametrize(
-    "file",
+    ("suffix", "container", "codec", "rate"),
     [
-        sphere(bytes(4000), 4000, coding="ulaw,embedded-shorten-v2.00", width=1, order="1"),
-        wav(bytes(4000), tag=0x7777),
+        ("ulaw", "mulaw", "pcm_mulaw", 8000),
+        ("alaw", "alaw", "pcm_alaw", 8000),
+        ("g722", "g722", "g722", 16000),
+        ("sln", "s16le", "pcm_s16le", 8000),
+        ("sln44", "s16le", "pcm_s16le", 44100),
+        ("gsm", "wav", "pcm_s16le", 48000),
+        ("ulaw", "flac", "flac", 16000),
     ],
-    ids=["shortened mu-law", "unknown codec"],
 )
-def test_a_codec_without_a_decoder_is_refused(file):
-    with pytest.raises(UnreadableAudio, match="convert"):
-        read_bytes(file)
+def test_a_switchboards_extension_counts_only_without_a_header(
+    suffix, container, codec, rate, tmp_path
+):
+    path = tmp_path / f"message.{suffix}"
+    path.write_bytes(encoded(chord(rate=rate), container, codec, rate=rate))
+    assert likeness(read(path, RATE), SOUND) > 0.98
+
+
+def test_headerless_gsm_holds_a_fiftieth_of_a_second_in_33_bytes(tmp_path):
+    (path := tmp_path / "message.gsm").write_bytes((b"\xd8" + bytes(32)) * 50)
+    assert len(read(path, RATE)) == RATE
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 22050, 44100, 48000, 96000])
@@ -178,9 +195,49 @@ def test_silent_film_is_refused():
         read_bytes(encoded(None, "mp4", None, picture="video"))
 
 
-@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+@pytest.mark.parametrize("size", [0, 36, 8000, 0x7FFFFFFF, 0xFFFFFFFF])
 def test_a_wav_whose_recorder_never_wrote_its_length_is_read_to_the_end(size):
     assert_allclose(read_bytes(wav(pcm16(SOUND).tobytes(), size=size)), SOUND, atol=STEP)
+
+
+@pytest.mark.parametrize(
+    "trailer",
+    [
+        b"LIST" + struct.pack("<I", 4000) + b"x" * 4000,
+        b"ID3" + b"x" * 4000,
+        bytes(4000),
+        b"\xff" * 99,
+    ],
+    ids=["chunk", "tag", "padding", "scrap"],
+)
+def test_what_follows_the_samples_of_a_wav_is_not_sound(trailer):
+    assert_allclose(read_bytes(wav_of(SOUND) + trailer), SOUND, atol=STEP)
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_rf64(is_finished):
+    file = wav(pcm16(SOUND).tobytes(), size=0xFFFFFFFF)
+    sizes = np.array([len(file) + 28, 2 * RATE, RATE]) * is_finished
+    ds64 = struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0)
+    assert_allclose(read_bytes(b"RF64" + file[4:12] + ds64 + file[12:]), SOUND, atol=STEP)
+
+
+def test_a_big_endian_wav_is_not_read_as_noise():
+    form = struct.pack(">4sIHHIIHH", b"fmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16)
+    body = form + struct.pack(">4sI", b"data", 2 * RATE) + pcm16(SOUND).astype(">i2").tobytes()
+    file = struct.pack(">4sI4s", b"RIFX", 4 + len(body), b"WAVE") + body
+    assert_allclose(read_bytes(file), SOUND, atol=STEP)
+
+
+def test_a_disk_that_fails_in_mid_file_is_named():
+    class Failing(io.BytesIO):
+        def read(self, size=-1):
+            if self.tell() > 500_000:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    with pytest.raises(UnreadableAudio, match="Input/output error"):
+        read(Failing(wav_of(chord(30))), RATE)
 
 
 def test_a_wav_without_samples_is_empty():
@@ -215,7 +272,7 @@ def test_a_file_that_is_mostly_damage_is_refused(rng):
 def test_junk_is_refused_by_name(content, suffix, tmp_path):
     path = tmp_path / f"junk.{suffix}"
     path.write_bytes(content)
-    with pytest.raises(UnreadableAudio, match=path.name):
+    with pytest.raises(UnreadableAudio, match=f"{path.name}: empty, damaged or not audio"):
         read(path, RATE)
 
 

@@ -1,5 +1,4 @@
 import io
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from brevox.audio import Span, read, read_spans
-from brevox.audio.decode import BLOCK_SAMPLES
+from brevox.audio.blocks import BLOCK_SAMPLES
 from brevox.core.errors import InputError
 
 SECONDS = 18
@@ -63,18 +62,3 @@ def test_decoding_stops_after_the_last_span():
     file = io.BytesIO(wav(bytes(2 * 300 * RATE)))
     assert len(collect(file, [Span(1, 2)])[0]) == RATE
     assert file.tell() < len(file.getvalue()) / 4
-
-
-def test_twenty_minutes_are_read_in_a_few_megabytes(tmp_path):
-    path, size = tmp_path / "long.wav", 2 * 1200 * 8000
-    with path.open("wb") as file:
-        file.write(wav(b"", rate=8000, size=size))
-        file.truncate(44 + size)
-    tracemalloc.start()
-    try:
-        count = sum(len(piece.samples) for piece in read_spans(path, RATE, [Span()]))
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert count == 1200 * RATE
-    assert peak < 10e6

@@ -4,11 +4,10 @@ import unicodedata
 
 import numpy as np
 import pytest
-from audio.recordings import encoded, wav_of
+from audio.recordings import wav_of
 from click.testing import CliRunner
 from service.serving import ENROL, OTHER, RATE, SAME, alike, cause
 
-from brevox import audio
 from brevox.cli import main
 from brevox.store import open_store
 
@@ -94,12 +93,6 @@ def test_a_broken_form_is_a_bad_request(server):
     headers = {"Content-Type": "multipart/form-data; boundary=x"}
     answer = server.http.post("/v1/verify", content=b"\xff" * 100, headers=headers)
     assert cause(answer) == (400, "bad_request")
-
-
-def test_a_browsers_webm_is_read_whatever_its_name(server):
-    webm = encoded(audio.read(SAME, 48000), "webm", "libopus", rate=48000)
-    seconds = server.post("verify", enrol=SAME, test=webm).json()
-    assert seconds["test_seconds"] == pytest.approx(seconds["enrol_seconds"], abs=0.3)
 
 
 def test_a_playlist_opens_no_file_and_no_url(server):

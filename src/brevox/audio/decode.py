@@ -4,16 +4,17 @@ import io
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import groupby
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
-import av
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.core.arrays import Array
+from brevox.audio.blocks import BLOCK_SAMPLES, MAX_CHANNELS, Block, check_rate, to_unit_scale
+from brevox.audio.containers import decode_container
+from brevox.audio.headers import HEAD_BYTES, headerless, understates_length
+from brevox.audio.shorten import decode_shortened, is_shortened_mu_law
 from brevox.core.errors import InputError, UnreadableAudio
 from brevox.core.files import PathLike
 
@@ -22,22 +23,11 @@ log = logging.getLogger(__name__)
 Source: TypeAlias = PathLike | BinaryIO | tuple[ArrayLike, int]
 """A path, an open binary file (read from its start, if it can seek), or (samples, sample rate)."""
 
-BLOCK_SAMPLES = 1 << 17
-MAX_CHANNELS = 64
-MIN_RATE, MAX_RATE = 4_000, 768_000
-MAX_DAMAGED_SHARE = 0.05
 # Floats may overshoot ±1 a little. Far beyond it they were meant as integers, or are not sound.
 SUSPECT_PEAK, MAX_PEAK = 16.0, 2.0**31
 
-# Containers that hold their own audio. Playlists, which open other files and URLs, are left out.
-CONTAINERS = "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,caf,amr,aac,asf,avi,wv,mpegts"
-# Large packets make WAV five times as fast, once FFmpeg stops searching 32 of them for DTS.
-_OPTIONS = {"format_whitelist": CONTAINERS, "max_size": "65536", "max_probe_packets": "1"}
-
-
-class Block(NamedTuple):
-    samples: Array
-    rate: int
+# Large packets decode a long WAV file faster, but FFmpeg spends 2 ms searching the first for DTS.
+_SMALL_PACKET, _LARGE_PACKET, _LARGE_FILE_BYTES = "4096", "65536", 1 << 20
 
 
 def describe(source: Source) -> str:
@@ -50,10 +40,7 @@ def describe(source: Source) -> str:
 def decode(source: Source) -> Iterator[Block]:
     name, loudest = describe(source), 0.0
     for block in _open(source):
-        if not MIN_RATE <= block.rate <= MAX_RATE:
-            raise UnreadableAudio(
-                f"{name}: a sample rate of {block.rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
-            )
+        check_rate(block.rate, name)
         peak = float(abs(block.samples).max())
         if not np.isfinite(peak):
             raise UnreadableAudio(f"{name}: some samples are NaN or infinite")
@@ -94,90 +81,37 @@ def _split_array(samples: ArrayLike, rate: int) -> Iterator[Block]:
     if array.shape[0] > array.shape[1]:
         array = array.T
     for start in range(0, array.shape[1] if array.size else 0, BLOCK_SAMPLES):
-        yield Block(_to_unit_scale(array[:, start : start + BLOCK_SAMPLES]), rate)
+        yield Block(to_unit_scale(array[:, start : start + BLOCK_SAMPLES]), rate)
 
 
-def _to_unit_scale(samples: Array) -> Array:
-    if samples.dtype.kind == "f":
-        return samples.astype(np.float32, copy=False)
-    full_scale = 2.0 ** (8 * samples.itemsize - 1)
-    return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)
+@contextmanager
+def opened(source: PathLike | BinaryIO) -> Iterator[BinaryIO]:
+    """The source as a file, whose every failure is refused under its name."""
+    try:
+        is_path = isinstance(source, str | os.PathLike)
+        with Path(describe(source)).open("rb") if is_path else nullcontext(source) as file:
+            yield cast(BinaryIO, file)
+    except OSError as error:
+        raise UnreadableAudio(f"{describe(source)}: {error.strerror or error}") from error
 
 
 def _decode_file(source: PathLike | BinaryIO) -> Iterator[Block]:
     name = describe(source)
-    with ExitStack() as stack:
-        try:
-            # FFmpeg gets a stream, never a name that it could take for a URL.
-            if isinstance(source, str | os.PathLike):
-                stream: BinaryIO = stack.enter_context(Path(source).open("rb"))
-            else:
-                stream = source
-                if stream.seekable():
-                    stream.seek(0)
-            container = stack.enter_context(
-                av.open(stream, "r", container_options=_OPTIONS, metadata_errors="replace")
-            )
-        except av.FFmpegError as error:
-            raise _not_audio(name) from error
-        except OSError as error:
-            raise UnreadableAudio(f"{name}: {error.strerror or error}") from error
-        if not container.streams.audio:
-            raise UnreadableAudio(f"{name}: the file has no audio track")
-        try:
-            yield from _gather(_frames(container, name))
-        except av.FFmpegError as error:
-            raise UnreadableAudio(f"{name}: cannot decode the audio ({error.strerror})") from error
-
-
-def _not_audio(name: str) -> UnreadableAudio:
-    return UnreadableAudio(
-        f"{name}: empty, damaged or not audio; use wav, flac, mp3, ogg, opus, m4a, webm or SPHERE"
-    )
-
-
-def _frames(container: av.container.InputContainer, name: str) -> Iterator[av.AudioFrame]:
-    """Real files often hold a stray tag or a cut-off last packet, so a little damage passes."""
-    track = container.streams.audio[0]
-    if track.codec_context is None:
-        raise UnreadableAudio(f"{name}: there is no decoder for its codec; convert it to PCM wav")
-    if track.channels > MAX_CHANNELS:
-        raise UnreadableAudio(
-            f"{name}: {track.channels} channels are too many; keep at most {MAX_CHANNELS}"
+    with opened(source) as file:
+        if not file.seekable():
+            yield from decode_container(file, name, {"max_size": _LARGE_PACKET})
+            return
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        head = file.read(HEAD_BYTES)
+        if is_shortened_mu_law(head):
+            yield from decode_shortened(file, head, name)
+            return
+        options = {
+            "max_size": _SMALL_PACKET if size < _LARGE_FILE_BYTES else _LARGE_PACKET,
+            "ignore_length": str(int(understates_length(file, head, size))),
+        }
+        file.seek(0)
+        yield from decode_container(
+            file, name, options, raw=headerless(name, head), big_endian=head.startswith(b"RIFX")
         )
-    packets = damaged = decoded = 0
-    for packet in container.demux(track):
-        packets += 1
-        try:
-            frames = track.decode(packet)
-        except av.InvalidDataError:
-            damaged += 1
-        else:
-            decoded += len(frames)
-            yield from frames
-    # Junk opens under some names, such as *.flac, as a track without a rate.
-    if not decoded and (damaged or not track.sample_rate):
-        raise _not_audio(name)
-    if damaged > max(1, MAX_DAMAGED_SHARE * packets):
-        raise UnreadableAudio(f"{name}: {damaged} of its {packets} packets are damaged")
-    if damaged:
-        log.warning("%s: left out %d damaged of %d packets", name, damaged, packets)
-
-
-def _gather(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
-    """Join codecs' small frames, so that later steps pay Python's overhead rarely."""
-    for _, run in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        queue, converter = av.AudioFifo(), av.AudioResampler("flt")
-        for frame in run:
-            # The queue would refuse the gaps in time that real files have.
-            frame.pts = None
-            queue.write(frame)
-            while queue.samples >= BLOCK_SAMPLES:
-                yield from _blocks(converter.resample(queue.read(BLOCK_SAMPLES)))
-        if queue.samples:
-            yield from _blocks(converter.resample(queue.read()))
-
-
-def _blocks(frames: list[av.AudioFrame]) -> Iterator[Block]:
-    for frame in frames:
-        yield Block(frame.to_ndarray().reshape(frame.samples, -1).T, frame.sample_rate)

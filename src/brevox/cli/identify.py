@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import channel_option, json_option, store_option
+from brevox.cli.options import channel_option, json_option, max_error_option, store_option
 from brevox.model.policy import Policy
 from brevox.model.wording import describe_chance
 from brevox.store import Identification, open_store
@@ -25,13 +25,7 @@ log = logging.getLogger(__name__)
     metavar="P",
     help="The chance that the speaker is enrolled at all, before hearing the audio.",
 )
-@click.option(
-    "--max-error",
-    default=Policy.max_error,
-    show_default=True,
-    metavar="RATE",
-    help="Decide only if the chance of being wrong is under this.",
-)
+@max_error_option
 @click.option("--top", default=5, show_default=True, metavar="N", help="The candidates to show.")
 @channel_option
 @json_option

@@ -7,10 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from brevox.audio import Source
-from brevox.cli.options import channel_option, features_option, model_option, store_option
+from brevox.cli.options import (
+    channel_option,
+    check_known_side,
+    enrol_channel_option,
+    features_option,
+    model_option,
+    prior_option,
+    speaker_option,
+    store_option,
+    was_typed,
+)
 from brevox.core.embeddings import Embeddings
 from brevox.model import load
 from brevox.model.policy import Policy
@@ -24,17 +33,11 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
-@click.option("--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL.")
+@speaker_option
 @store_option
 @model_option
 @features_option
-@click.option(
-    "--prior",
-    default=Policy.prior,
-    show_default=True,
-    metavar="P",
-    help="The chance of the same speaker, before hearing the audio.",
-)
+@prior_option
 @click.option(
     "--max-error",
     default=Policy.max_error,
@@ -67,6 +70,7 @@ log = logging.getLogger(__name__)
     "--channels", default=RawPcm.channels, show_default=True, metavar="N", help="Of raw samples."
 )
 @channel_option
+@enrol_channel_option
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as one JSON object.")
 @click.option("--updates", is_flag=True, help="Print a line of JSON for every look.")
 def command(
@@ -84,6 +88,7 @@ def command(
     encoding: str,
     channels: int,
     channel: int | None,
+    enrol_channel: int | None,
     as_json: bool,
     updates: bool,
 ) -> None:
@@ -102,7 +107,7 @@ def command(
     else:
         from brevox.store import open_store
 
-        expected = load(model, features=features) if _was_typed("model") else None
+        expected = load(model, features=features) if was_typed("model") else None
         with open_store(store, model=expected, must_exist=True) as speakers:
             loaded, known = speakers.prepared(speaker)
         enrol = known.embeddings
@@ -115,6 +120,7 @@ def command(
         max_seconds=max_seconds,
         max_pause_seconds=max_pause,
         stop_early=not to_end,
+        enrol_channel=enrol_channel,
     )
     source = sys.stdin.buffer if audio[-1] == "-" else audio[-1]
     for update in stream.follow(read_chunks(loaded, source, channel=channel, raw=raw)):
@@ -133,16 +139,11 @@ def _check_usage(audio: tuple[str, ...], speaker: str | None, rate: int | None) 
         raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
     if speaker is None and len(audio) < 2:
         raise click.UsageError("give ENROL and TEST, or --speaker NAME; - is standard input")
-    if speaker is None and _was_typed("store"):
-        raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
-    if rate is None and (_was_typed("encoding") or _was_typed("channels")):
+    check_known_side(speaker)
+    if rate is None and (was_typed("encoding") or was_typed("channels")):
         raise click.UsageError("--encoding and --channels describe raw samples; add --rate HZ")
     if audio[-1] == "-" and sys.stdin.isatty():
         raise click.UsageError("standard input is a terminal; pipe audio in, or name a file")
-
-
-def _was_typed(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
 
 
 def _lines(update: Update) -> Iterator[str]:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 import click
+from click.core import ParameterSource
 
 from brevox.core.errors import InputError
+from brevox.model.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,27 @@ channel_option = click.option(
     "--channel",
     type=click.IntRange(0),
     metavar="N",
-    help="Use only this channel, counted from 0. By default they are mixed.",
+    help="Use only this channel of TEST or AUDIO, counted from 0, as for one side of a call.",
+)
+enrol_channel_option = click.option(
+    "--enrol-channel", type=click.IntRange(0), metavar="N", help="Likewise for each ENROL."
+)
+speaker_option = click.option(
+    "--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL."
+)
+prior_option = click.option(
+    "--prior",
+    default=Policy.prior,
+    show_default=True,
+    metavar="P",
+    help="The chance of the same speaker, before hearing the audio.",
+)
+max_error_option = click.option(
+    "--max-error",
+    default=Policy.max_error,
+    show_default=True,
+    metavar="RATE",
+    help="Decide only if the chance of being wrong is under this.",
 )
 features_option = click.option(
     "--features",
@@ -73,6 +95,18 @@ utt2dur_option = click.option(
 utt2spk_option = click.option(
     "--utt2spk", type=PATH, metavar="FILE", help="For embeddings: lines of `id speaker`."
 )
+
+
+def was_typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def check_known_side(speaker: str | None) -> None:
+    """Refuse the options of ENROL beside --speaker, and those of --speaker without it."""
+    if speaker is None and was_typed("store"):
+        raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
+    if speaker is not None and was_typed("enrol_channel"):
+        raise click.UsageError("--enrol-channel goes with ENROL; --channel is for TEST")
 
 
 def chosen_mode(*, add: bool, replace: bool) -> Literal["new", "add", "replace"]:

@@ -3,12 +3,25 @@
 import json
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
-from brevox.cli.options import PATH, check_output, features_option, model_option, store_option
+from brevox.cli.options import (
+    PATH,
+    channel_option,
+    check_known_side,
+    check_output,
+    enrol_channel_option,
+    features_option,
+    max_error_option,
+    model_option,
+    prior_option,
+    speaker_option,
+    store_option,
+    was_typed,
+)
 from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
 from brevox.model.policy import Policy
@@ -25,30 +38,20 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
-@click.option("--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL.")
+@speaker_option
 @store_option
 @model_option
 @features_option
-@click.option(
-    "--prior",
-    default=Policy.prior,
-    show_default=True,
-    metavar="P",
-    help="The chance of the same speaker, before hearing the audio.",
-)
-@click.option(
-    "--max-error",
-    default=Policy.max_error,
-    show_default=True,
-    metavar="RATE",
-    help="Decide only if the chance of being wrong is under this.",
-)
+@prior_option
+@max_error_option
 @click.option(
     "--max-false-accept",
     type=float,
     metavar="RATE",
     help='For log-in: say "same" above the LLR that at most this share of impostors reach.',
 )
+@channel_option
+@enrol_channel_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--report", type=PATH, metavar="PAGE.html", help="Also write a page for a case file.")
 @click.option(
@@ -65,6 +68,8 @@ def command(
     prior: float,
     max_error: float,
     max_false_accept: float | None,
+    channel: int | None,
+    enrol_channel: int | None,
     as_json: bool,
     report: Path | None,
     sex: str | None,
@@ -75,14 +80,13 @@ def command(
     """
     _check_usage(audio, speaker, report, sex)
     enrol, test = audio[:-1], audio[-1]
+    policy = vars(Policy(prior, max_error, max_false_accept))
     if speaker is not None:
         from brevox.store import open_store
 
-        expected = load(model, features=features) if _was_typed("model") else None
+        expected = load(model, features=features) if was_typed("model") else None
         with open_store(store, model=expected, must_exist=True) as speakers:
-            result = speakers.verify(
-                speaker, test, prior=prior, max_error=max_error, max_false_accept=max_false_accept
-            )
+            result = speakers.verify(speaker, test, channel=channel, **policy)
         _show(result, as_json=as_json)
         return
     loaded = load(model, features=features)
@@ -93,11 +97,17 @@ def command(
         model_path = BUILT_IN.get(model, Path(model))
         check_output(report, *enrol, test, model_path)
         files = CaseFiles.read(enrol, test, model_path)
+        files = replace(
+            files,
+            enrol=[replace(one, name=_side(one.name, enrol_channel)) for one in files.enrol],
+            test=replace(files.test, name=_side(test, channel)),
+        )
     if loaded.lacks_back_end:
-        _show_cosine(loaded, enrol, test, as_json=as_json)
+        cosine = loaded.similarity(list(enrol), test, channel=channel, enrol_channel=enrol_channel)
+        _show_cosine(cosine, loaded, as_json=as_json)
         return
     result = loaded.verify(
-        list(enrol), test, prior=prior, max_error=max_error, max_false_accept=max_false_accept
+        list(enrol), test, channel=channel, enrol_channel=enrol_channel, **policy
     )
     if report:
         case_page(result, loaded.require_support(), files, sex).write(report)
@@ -110,14 +120,13 @@ def _check_usage(
 ) -> None:
     if sex is not None and not report:
         raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
+    check_known_side(speaker)
     if speaker is None:
         if len(audio) < 2:
             raise click.UsageError(
                 f"verify compares two recordings, and got {len(audio)}; give ENROL and TEST, "
                 "or --speaker NAME and TEST"
             )
-        if _was_typed("store"):
-            raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
     elif len(audio) != 1:
         raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
     elif report:
@@ -127,8 +136,8 @@ def _check_usage(
         )
 
 
-def _was_typed(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+def _side(name: str, channel: int | None) -> str:
+    return name if channel is None else f"{name}, channel {channel}"
 
 
 def _show(result: Verification, *, as_json: bool) -> None:
@@ -140,8 +149,7 @@ def _show(result: Verification, *, as_json: bool) -> None:
         log.warning("Warning: %s", warning)
 
 
-def _show_cosine(model: Model, enrol: tuple[str, ...], test: str, *, as_json: bool) -> None:
-    result = model.similarity(list(enrol), test)
+def _show_cosine(result: Similarity, model: Model, *, as_json: bool) -> None:
     warning = (
         "this extractor has no back end yet, so there is no LLR and no decision; "
         f"`{model.calibration_command}` fits one"

@@ -120,14 +120,27 @@ class Model(Stage, kw_only=True):
         prior: float = 0.5,
         max_error: float = 0.01,
         max_false_accept: float | None = None,
+        channel: int | None = None,
+        enrol_channel: int | None = None,
     ) -> Verification:
-        """Compare `test` with one recording of a known speaker, or with a list of them."""
-        policy, support = Policy(prior, max_error, max_false_accept), self.require_support()
-        return decide(self.compare(*self._embed_trial(enrol, test)), support, policy, self.name)
+        """Compare `test` with one recording of a known speaker, or with a list of them.
 
-    def similarity(self, enrol: Source | list[Source], test: Source) -> Similarity:
+        `channel` picks one channel of `test`, and `enrol_channel` one of each known recording.
+        """
+        policy, support = Policy(prior, max_error, max_false_accept), self.require_support()
+        trial = self._embed_trial(enrol, test, channel, enrol_channel)
+        return decide(self.compare(*trial), support, policy, self.name)
+
+    def similarity(
+        self,
+        enrol: Source | list[Source],
+        test: Source,
+        *,
+        channel: int | None = None,
+        enrol_channel: int | None = None,
+    ) -> Similarity:
         """The plain cosine of the embeddings, which needs no back end and is not calibrated."""
-        return similarity(*self._embed_trial(enrol, test), self.name)
+        return similarity(*self._embed_trial(enrol, test, channel, enrol_channel), self.name)
 
     def require_support(self) -> Support:
         if self.support is None:
@@ -137,9 +150,17 @@ class Model(Stage, kw_only=True):
         return self.support
 
     def _embed_trial(
-        self, enrol: Source | list[Source], test: Source
+        self,
+        enrol: Source | list[Source],
+        test: Source,
+        channel: int | None,
+        enrol_channel: int | None,
     ) -> tuple[Embeddings, Embeddings]:
-        both = self.embed(*(enrol if isinstance(enrol, list) else [enrol]), test)
+        known = enrol if isinstance(enrol, list) else [enrol]
+        if channel != enrol_channel:
+            return self.embed(*known, channel=enrol_channel), self.embed(test, channel=channel)
+        # One batch is quicker than two.
+        both = self.embed(*known, test, channel=channel)
         return both[:-1], both[-1:]
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from brevox.audio import Source
-from brevox.audio.decode import BLOCK_SAMPLES, Block, decode
+from brevox.audio.blocks import BLOCK_SAMPLES, Block
+from brevox.audio.decode import decode
 from brevox.core.arrays import Array
 from brevox.service.refusals import Refusal
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from brevox.audio.decode import MAX_RATE, MIN_RATE
+from brevox.audio.blocks import MAX_RATE, MIN_RATE
 from brevox.model.verification import Policy, Verification
 from brevox.service.refusals import STATUSES, Cause
 from brevox.service.settings import Limits
@@ -22,7 +22,7 @@ MaxError = Annotated[
 ]
 Channel = Annotated[
     int | None,
-    Field(ge=0, description="Use only this channel, counted from 0. By default they are mixed."),
+    Field(ge=0, description="Use only this channel, counted from 0, as for one side of a call."),
 ]
 Recordings = Annotated[list[UploadFile], Field(max_length=MOST_RECORDINGS)]
 
@@ -45,6 +45,8 @@ class VerifyForm(_Request):
     max_false_accept: Fraction | None = None
     """For log-in: say `same` above the LLR that at most this share of impostors reach."""
     channel: Channel = None
+    enrol_channel: Annotated[int | None, Field(ge=0)] = None
+    """As `channel` is for `test`, this is for each `enrol`."""
 
 
 class IdentifyForm(_Request):

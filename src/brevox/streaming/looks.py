@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.audio.decode import MAX_RATE, MIN_RATE, SUSPECT_PEAK, decode
-from brevox.audio.read import _Resampler
+from brevox.audio.blocks import check_rate
+from brevox.audio.decode import SUSPECT_PEAK, decode
+from brevox.audio.resample import Resampler
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
@@ -45,7 +46,7 @@ class Looks:
     def __init__(
         self, recipe: Recipe, rate: int, max_seconds: float, max_pause_seconds: float
     ) -> None:
-        check_rate(rate)
+        check_rate(rate, "the stream")
         for name, seconds in (("stream", max_seconds), ("pause", max_pause_seconds)):
             if not seconds > 0:
                 raise InputError(f"the longest {name} must be above 0 s, not {seconds}")
@@ -53,7 +54,7 @@ class Looks:
         self._least_speech, self._rate = recipe.min_speech_seconds, rate
         self._max_seconds, self._max_pause_seconds = max_seconds, max_pause_seconds
         self._framing = self._analyser.framing
-        self._resampler = _Resampler(self._framing.sample_rate, self._analyser.full_band)
+        self._resampler = Resampler(self._framing.sample_rate, self._analyser.full_band)
         self._waiting = self._unframed = np.empty(0, np.float32)
         self._samples = self._last_spoke = self._most_speech = 0
         self._due = FIRST_LOOK_FRAMES
@@ -95,11 +96,6 @@ class Looks:
         seconds = self._embedder.speech_frames * FRAME_SECONDS
         test = self._embedder.embed() if seconds >= self._least_speech else None
         return Look(test, seconds, self._samples / self._framing.sample_rate, ending)
-
-
-def check_rate(rate: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise InputError(f"a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
 
 
 def _checked(samples: ArrayLike) -> Array:

@@ -40,6 +40,7 @@ class Stream:
         max_seconds: float | None = None,
         max_pause_seconds: float | None = None,
         stop_early: bool = True,
+        enrol_channel: int | None = None,
     ) -> None:
         if max_seconds is None:
             max_seconds = MAX_SECONDS if stop_early else math.inf
@@ -51,7 +52,8 @@ class Stream:
         self._rule = StoppingRule.of(policy, self._support, looks_repeat=stop_early)
         self._looks = Looks(model.recipe, rate, max_seconds, max_pause_seconds)
         if not isinstance(enrol, Embeddings):
-            enrol = model.embed(*(enrol if isinstance(enrol, list) else [enrol]))
+            known = enrol if isinstance(enrol, list) else [enrol]
+            enrol = model.embed(*known, channel=enrol_channel)
         self._speaker = prepare_speaker(model, enrol)
         self._verdict: Update | None = None
 

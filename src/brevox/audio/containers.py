@@ -1,0 +1,208 @@
+"""Files decoded by FFmpeg, through PyAV."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import BinaryIO, TypeAlias, cast
+
+import av
+import numpy as np
+
+from brevox.audio.blocks import BLOCK_SAMPLES, Block, check_channels, check_rate, to_unit_scale
+from brevox.audio.headers import Headerless
+from brevox.core.arrays import Array
+from brevox.core.errors import UnreadableAudio
+
+log = logging.getLogger(__name__)
+
+MAX_DAMAGED_SHARE = 0.05
+# Containers that hold their own audio. Playlists, which open other files and URLs, are left out.
+CONTAINERS = (
+    "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,caf,amr,aac,ac3,asf,avi,flv,wv,tta,voc,"
+    "mpeg,mpegts"
+)
+
+_DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+# A track that falls further behind the others than this is taken to have ended.
+_MAX_LAG_SAMPLES = 4 * BLOCK_SAMPLES
+
+_Frames: TypeAlias = Iterator[tuple[int, av.AudioFrame]]
+"""Each with the number of its track."""
+
+
+def decode_container(
+    file: BinaryIO,
+    name: str,
+    options: Mapping[str, str],
+    *,
+    raw: Headerless | None = None,
+    big_endian: bool = False,
+    promptly: bool = False,
+) -> Iterator[Block]:
+    """The channels of all audio tracks. `promptly` yields each packet without waiting for more."""
+    with _open(file, name, options, raw) as container:
+        tracks = _tracks(container, name)
+        frames = _frames(container, tracks, name, big_endian)
+        try:
+            if len(tracks) > 1:
+                yield from _side_by_side(frames, tracks, name)
+            elif promptly:
+                yield from (Block(_samples(frame), frame.sample_rate) for _, frame in frames)
+            else:
+                yield from _gather(frames)
+        except av.FFmpegError as error:
+            remedy = "" if file.seekable() else "; m4a and some others must be given as a file"
+            raise UnreadableAudio(
+                f"{name}: cannot decode the audio ({error.strerror}){remedy}"
+            ) from error
+
+
+class NotAudio(UnreadableAudio):
+    """No format was recognised."""
+
+
+def _not_audio(name: str) -> NotAudio:
+    return NotAudio(
+        f"{name}: empty, damaged or not audio; use wav, flac, mp3, ogg, opus, m4a, webm or SPHERE"
+    )
+
+
+def _open(
+    file: BinaryIO, name: str, options: Mapping[str, str], raw: Headerless | None
+) -> av.container.InputContainer:
+    # FFmpeg would search 32 packets of a WAV file for DTS.
+    settings = {"max_probe_packets": "1", "format_whitelist": CONTAINERS, **options}
+    if raw:
+        settings["format_whitelist"] = raw.demuxer
+        settings |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels}C"}
+    try:
+        # It gets a stream, never a name that it could take for a URL.
+        return av.open(
+            file,
+            "r",
+            format=raw.demuxer if raw else None,
+            container_options=settings,
+            metadata_errors="replace",
+        )
+    # PyAV passes on the file's own error when a damaged header makes it seek out of range.
+    except (av.FFmpegError, OSError, ValueError, OverflowError) as error:
+        raise _not_audio(name) from error
+
+
+def _tracks(container: av.container.InputContainer, name: str) -> list[av.AudioStream]:
+    if not container.streams.audio:
+        raise UnreadableAudio(f"{name}: the file has no audio track")
+    # Phones add a spatial track, in a codec of their own, beside the ordinary one.
+    tracks = [track for track in container.streams.audio if track.codec_context is not None]
+    if not tracks:
+        raise UnreadableAudio(
+            f"{name}: there is no decoder for the codec in this {container.format.long_name} "
+            "file; convert it to PCM wav"
+        )
+    # Junk opens under some names, such as *.flac, as a track without a rate.
+    tracks = [track for track in tracks if track.sample_rate and track.channels] or tracks[:1]
+    check_channels(sum(track.channels for track in tracks), name)
+    return tracks
+
+
+def _decoder(track: av.AudioStream, big_endian: bool) -> av.AudioCodecContext:
+    """FFmpeg reads the header of a RIFX file as big-endian, but not its samples."""
+    decoder = track.codec_context
+    if big_endian and decoder.name.endswith("le"):
+        swapped = av.CodecContext.create(decoder.name.removesuffix("le") + "be", "r")
+        assert isinstance(swapped, av.AudioCodecContext)
+        swapped.sample_rate, swapped.layout = decoder.sample_rate, decoder.layout
+        return swapped
+    return decoder
+
+
+def _frames(
+    container: av.container.InputContainer,
+    tracks: Sequence[av.AudioStream],
+    name: str,
+    big_endian: bool,
+) -> _Frames:
+    """Real files often hold a stray tag or a cut-off last packet, so a little damage passes."""
+    decoders = {track.index: _decoder(track, big_endian) for track in tracks}
+    packets = damaged = decoded = 0
+    for packet in container.demux(*tracks):
+        packets += 1
+        track = packet.stream.index
+        try:
+            frames = decoders[track].decode(packet)
+        # Decoders report damage under many codes, such as "not implemented" and EPERM.
+        except av.FFmpegError:
+            damaged += 1
+        else:
+            decoded += len(frames)
+            yield from ((track, frame) for frame in frames if frame.samples)
+    if not decoded and (damaged or not tracks[0].sample_rate):
+        raise _not_audio(name)
+    if damaged > max(1, MAX_DAMAGED_SHARE * packets):
+        raise UnreadableAudio(f"{name}: {damaged} of its {packets} packets are damaged")
+    if damaged:
+        log.warning("%s: left out %d damaged of %d packets", name, damaged, packets)
+
+
+def _form(frame: av.AudioFrame) -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _enqueue(queue: av.AudioFifo, frame: av.AudioFrame) -> None:
+    # The queue would refuse the gaps in time that real files have.
+    frame.pts = None
+    queue.write(frame)
+
+
+def _gather(frames: _Frames) -> Iterator[Block]:
+    """Join codecs' small frames, so that later steps pay Python's overhead rarely."""
+    for (_, _, rate), run in groupby((frame for _, frame in frames), _form):
+        queue = av.AudioFifo()
+        for frame in run:
+            _enqueue(queue, frame)
+            while full := queue.read(BLOCK_SAMPLES):
+                yield Block(_samples(full), rate)
+        if rest := queue.read():
+            yield Block(_samples(rest), rate)
+
+
+def _side_by_side(frames: _Frames, tracks: Sequence[av.AudioStream], name: str) -> Iterator[Block]:
+    """At the highest of the tracks' rates, with silence after each that ends early."""
+    for track in tracks:
+        check_rate(track.sample_rate, name)
+    rate = max(track.sample_rate for track in tracks)
+    widths = {track.index: track.channels for track in tracks}
+    queues = {track: av.AudioFifo() for track in widths}
+    resamplers = {track: av.AudioResampler("flt", rate=rate) for track in widths}
+    forms: dict[int, tuple[str, str, int]] = {}
+
+    def blocks_beyond(lag: int) -> Iterator[Block]:
+        while (longest := max(queue.samples for queue in queues.values())) > lag:
+            size = min(longest, BLOCK_SAMPLES)
+            parts = {track: np.zeros((width, size), np.float32) for track, width in widths.items()}
+            for track, queue in queues.items():
+                if frame := queue.read(size, partial=True):
+                    parts[track][:, : frame.samples] = _samples(frame)
+            yield Block(np.vstack(list(parts.values())), rate)
+
+    for number, frame in frames:
+        is_steady = forms.setdefault(number, _form(frame)) == _form(frame)
+        if not is_steady or frame.layout.nb_channels != widths[number]:
+            raise UnreadableAudio(f"{name}: one of its tracks changes format; extract one track")
+        for resampled in resamplers[number].resample(frame):
+            _enqueue(queues[number], resampled)
+        yield from blocks_beyond(_MAX_LAG_SAMPLES)
+    for number, resampler in resamplers.items():
+        for resampled in filter(None, resampler.resample(None)):
+            _enqueue(queues[number], resampled)
+    yield from blocks_beyond(0)
+
+
+def _samples(frame: av.AudioFrame) -> Array:
+    """`to_ndarray` lacks 64-bit integers, and a resampler takes longer to set up than this."""
+    dtype, channels = _DTYPES[frame.format.packed.name], frame.layout.nb_channels
+    count = frame.samples * (1 if frame.format.is_planar else channels)
+    planes = [np.frombuffer(cast(bytes, plane), dtype, count) for plane in frame.planes]
+    if frame.format.is_planar:
+        return to_unit_scale(np.stack(planes))
+    return to_unit_scale(planes[0].reshape(-1, channels).T)

@@ -126,14 +126,14 @@ def shorten_blocks(blocks, *, kind=5, channels=1, energy=3):
     return b"ajkg\x02" + int(bits, 2).to_bytes(len(bits) // 8)
 
 
-def tracks(*recordings):
+def tracks(*recordings, second_late_by=0):
     """A Matroska file with a lossless track for each (samples, rate)."""
     file = io.BytesIO()
     with av.open(file, "w", "matroska") as output:
         added = [output.add_stream("flac", rate, layout="mono") for _, rate in recordings]
         for track, (samples, rate) in zip(added, recordings, strict=True):
             frame = av.AudioFrame.from_ndarray(pcm16(samples)[None], "s16", "mono")
-            frame.sample_rate, frame.pts = rate, 0
+            frame.sample_rate, frame.pts = rate, second_late_by * (track.index == 1)
             output.mux([*track.encode(frame), *track.encode(None)])
     return file.getvalue()
 

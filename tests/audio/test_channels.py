@@ -80,6 +80,12 @@ def test_an_empty_first_track_does_not_hide_a_long_second():
     assert_allclose(read(file, RATE), speech / 2, atol=1e-4)
 
 
+def test_a_track_that_starts_late_does_not_echo():
+    early = np.pad(ANN, (1600, 0))
+    file = io.BytesIO(tracks((early, RATE), (ANN, RATE), second_late_by=1600))
+    assert_allclose(read(file, RATE), early, atol=1e-4)
+
+
 def test_a_listener_hears_nothing_of_a_file_with_two_talkers():
     with pytest.raises(InputError, match="different talkers"):
         next(read_live(io.BytesIO(wav_of(np.repeat(CALL, 4, axis=1))), RATE))

@@ -167,7 +167,7 @@ def _gather(frames: _Frames) -> Iterator[Block]:
 
 
 def _side_by_side(frames: _Frames, tracks: Sequence[av.AudioStream], name: str) -> Iterator[Block]:
-    """At the highest of the tracks' rates, with silence after each that ends early."""
+    """At the highest of the tracks' rates, with silence where one starts late or ends early."""
     for track in tracks:
         check_rate(track.sample_rate, name)
     rate = max(track.sample_rate for track in tracks)
@@ -175,20 +175,33 @@ def _side_by_side(frames: _Frames, tracks: Sequence[av.AudioStream], name: str) 
     queues = {track: av.AudioFifo() for track in widths}
     resamplers = {track: av.AudioResampler("flt", rate=rate) for track in widths}
     forms: dict[int, tuple[str, str, int]] = {}
+    # The samples of silence that each track has still to wait, since it starts after the first.
+    delays: dict[int, int] = {}
+    origin: float | None = None
+
+    def pending(track: int) -> int:
+        return delays.get(track, 0) + queues[track].samples
 
     def blocks_beyond(lag: int) -> Iterator[Block]:
-        while (longest := max(queue.samples for queue in queues.values())) > lag:
+        while (longest := max(map(pending, queues))) > lag:
             size = min(longest, BLOCK_SAMPLES)
             parts = {track: np.zeros((width, size), np.float32) for track, width in widths.items()}
             for track, queue in queues.items():
-                if frame := queue.read(size, partial=True):
-                    parts[track][:, : frame.samples] = _samples(frame)
+                if track in delays:
+                    wait = min(delays[track], size)
+                    delays[track] -= wait
+                    if wait < size and (frame := queue.read(size - wait, partial=True)):
+                        parts[track][:, wait : wait + frame.samples] = _samples(frame)
             yield Block(np.vstack(list(parts.values())), rate)
 
     for number, frame in frames:
         is_steady = forms.setdefault(number, _form(frame)) == _form(frame)
         if not is_steady or frame.layout.nb_channels != widths[number]:
             raise UnreadableAudio(f"{name}: one of its tracks changes format; extract one track")
+        if number not in delays:
+            origin = (frame.time or 0) if origin is None else origin
+            late = round(((frame.time or 0) - origin) * rate)
+            delays[number] = late if 0 < late < _MAX_LAG_SAMPLES else 0
         for resampled in resamplers[number].resample(frame):
             _enqueue(queues[number], resampled)
         yield from blocks_beyond(_MAX_LAG_SAMPLES)

@@ -20,7 +20,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from brevox.backend.factors import check_comparable
@@ -165,11 +164,12 @@ def _interpolation(levels: Array, offset: float) -> tuple[Array, Array]:
     middle, reach = (positions.max() + positions.min()) / 2, np.ptp(positions) / 2 + 1e-9
     # The terms have no pole within π of the real line, which sets the rate of convergence.
     count = 2 + int(np.log(1 / _TOLERANCE) / np.arcsinh(np.pi / reach))
-    points = chebyshev.chebpts1(count)
-    weights = chebyshev.chebvander((positions - middle) / reach, count - 1) @ np.linalg.inv(
-        chebyshev.chebvander(points, count - 1)
-    )
-    return np.exp(middle + reach * points) - offset, weights
+    orders = np.arange(count)
+    angles = np.pi * (orders + 0.5) / count
+    # The Chebyshev polynomials cos(k θ) are orthogonal at these angles.
+    coefficients = np.cos(np.outer(orders, angles)) * np.where(orders, 2, 1)[:, None] / count
+    polynomials = np.cos(np.outer(np.arccos((positions - middle) / reach), orders))
+    return np.exp(middle + reach * np.cos(angles)) - offset, polynomials @ coefficients
 
 
 def _log_product(values: DeviceArray) -> DeviceArray:

@@ -27,7 +27,7 @@ def group_sums(rows: Array, groups: Array) -> Array:
     starts = np.cumsum(sizes) - sizes
     sums = np.empty((len(sizes), rows.shape[1]))
     # Groups of one size add up in one step, several times as fast as np.add.reduceat.
-    for size in np.unique(sizes):
+    for size in np.flatnonzero(np.bincount(sizes)):
         alike = np.flatnonzero(sizes == size)
         sums[alike] = rows[order[starts[alike, None] + np.arange(size)]].sum(axis=1)
     return sums

@@ -193,7 +193,7 @@ def _posteriors(rows: Array, weights: Array, gaussians: list[_Gaussian]) -> tupl
     return np.exp(joint - marginal), float(marginal.sum())
 
 
-def _k_means(rows: Array, count: int, rng: np.random.Generator) -> Array:
+def _k_means(rows: Array, count: int, rng: "np.random.Generator") -> Array:
     """One-hot (n, at most `count`) assignments that do not depend on the order of the rows."""
     # Equal slabs along a random direction make a start that leaves no cluster empty.
     position = rows @ rng.standard_normal(rows.shape[1])

@@ -200,7 +200,7 @@ class TotalVariability(Stage, kw_only=True):
         def fill(part: slice) -> None:
             grams[part] = packed_grams(loadings[part])
 
-        list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 4))))
+        list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 16))))
         return grams
 
 

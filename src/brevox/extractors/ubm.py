@@ -217,7 +217,7 @@ class Ubm(Stage, kw_only=True):
     def _block_frames(self) -> int:
         return max(64, _BLOCK_CELLS.now // len(self.weights_))
 
-    def _grow(self, frames: Array, rng: np.random.Generator) -> None:
+    def _grow(self, frames: Array, rng: "np.random.Generator") -> None:
         """Split the heaviest components until there are enough, on samples of the frames."""
 
         def sample(components: int) -> Array:

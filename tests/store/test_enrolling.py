@@ -11,7 +11,15 @@ from brevox import InputError, TooLittleSpeech
 from brevox.model.agreement import weakest_link
 from brevox.model.cautions import cautions
 from brevox.model.comparison import compare, prepare_speaker
-from brevox.store import ContradictingRecording, SpeakerExists, UnknownSpeaker, open_store, recent
+from brevox.model.policy import Policy
+from brevox.store import (
+    Claim,
+    ContradictingRecording,
+    SpeakerExists,
+    UnknownSpeaker,
+    open_store,
+    recent,
+)
 from brevox.store.names import checked_name
 
 
@@ -23,6 +31,17 @@ def test_a_stored_speaker_verifies_as_the_audio_does(store, model):
     assert found.llr == pytest.approx(direct.llr, abs=1e-4)
     assert (found.threshold, found.enrol_snr_db) == (direct.threshold, direct.enrol_snr_db)
     assert found.llr > 0 > store.verify("ann", voice(1, 0)).llr
+
+
+def test_claims_verify_together_as_they_do_alone(store):
+    store.enrol("ann", voice(0, 0))
+    store.enrol("bob", voice(1, 0))
+    trials = [("ann", 0, 0.5), ("bob", 0, 0.1), ("ann", 1, 0.9), ("bob", 1, 0.5)]
+    claims = [Claim(name, voice(person, 1), Policy(prior)) for name, person, prior in trials]
+    for claim, found in zip(claims, store.verify_each(claims), strict=True):
+        alone = store.verify(claim.name, claim.source, prior=claim.policy.prior)
+        assert found.llr == pytest.approx(alone.llr, abs=1e-4)
+        assert (found.threshold, found.test_snr_db) == (alone.threshold, alone.test_snr_db)
 
 
 def test_the_order_of_enrolments_does_not_matter(store):

@@ -11,7 +11,7 @@ from brevox.extractors.probe import probe_signal
 from brevox.model.policy import Policy
 from brevox.service.recordings import Upload, open_uploads
 from brevox.service.settings import Limits
-from brevox.store import Identification, Mode, SpeakerStore, UnknownSpeaker
+from brevox.store import Claim, Identification, Mode, SpeakerStore, UnknownSpeaker
 from brevox.streaming import Stream
 
 Answer: TypeAlias = dict[str, Any]
@@ -33,15 +33,21 @@ class Jobs:
     def describe(self) -> Answer:
         return {"model": self.store.model.name, "speakers": self.store.count()}
 
-    def verify_files(self, uploads: list[Upload], policy: Policy) -> Answer:
-        *enrol, test = self._open(uploads)
-        return self.store.model.verify(enrol, test, **vars(policy)).as_dict()
-
-    def verify_speaker(
-        self, name: str, test: Upload, policy: Policy, channel: int | None
+    def verify_files(
+        self, uploads: list[Upload], policy: Policy, channel: int | None, enrol_channel: int | None
     ) -> Answer:
-        [source] = self._open([test])
-        return self.store.verify(name, source, channel=channel, **vars(policy)).as_dict()
+        *enrol, test = self._open(uploads)
+        return self.store.model.verify(
+            enrol, test, channel=channel, enrol_channel=enrol_channel, **vars(policy)
+        ).as_dict()
+
+    def verify_speakers(
+        self, claims: list[tuple[str, Upload, Policy]], channel: int | None
+    ) -> list[Answer]:
+        """Together they may hold no more audio than one request."""
+        names, tests, policies = zip(*claims, strict=True)
+        opened = list(map(Claim, names, self._open(list(tests)), policies))
+        return [result.as_dict() for result in self.store.verify_each(opened, channel=channel)]
 
     def identify(
         self, audio: Upload, prior: float, max_error: float, top: int, channel: int | None

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from pathlib import PurePath
 from typing import Annotated
 
 from fastapi import APIRouter, File, Query, Request, UploadFile
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from brevox.audio.headers import HEADERLESS
 from brevox.model.policy import Policy
 from brevox.service import schemas
 from brevox.service.attempts import Attempts
@@ -61,16 +63,19 @@ async def verify(request: Request, form: Annotated[schemas.VerifyForm, File()]) 
     state, policy = state_of(request), Policy(form.prior, form.max_error, form.max_false_accept)
     if bool(form.enrol) == bool(form.speaker):
         raise Refusal("bad_input", "send either the files `enrol` or the name `speaker`")
-    if form.enrol and form.channel is not None:
-        raise Refusal("bad_input", "`channel` goes with `speaker`; enrol the known voice first")
+    if form.speaker and form.enrol_channel is not None:
+        raise Refusal("bad_input", "`enrol_channel` goes with `enrol`; `channel` is for `test`")
     [test] = await _read("test", [form.test])
     if form.speaker:
         name = checked_name(form.speaker)
         with _attempt(state.attempts, name):
-            answer = await state.pool.run(Jobs.verify_speaker, name, test, policy, form.channel)
+            claim = name, test, policy
+            answer = await state.pool.run_batched(Jobs.verify_speakers, claim, form.channel)
     else:
         uploads = [*await _read("enrol", form.enrol), test]
-        answer = await state.pool.run(Jobs.verify_files, uploads, policy)
+        answer = await state.pool.run(
+            Jobs.verify_files, uploads, policy, form.channel, form.enrol_channel
+        )
     state.metrics.decisions.labels("verify", answer["decision"]).inc()
     return JSONResponse(answer)
 
@@ -189,7 +194,10 @@ async def metrics(request: Request) -> Response:
 async def _read(field: str, files: Sequence[UploadFile]) -> list[Upload]:
     uploads = []
     for number, file in enumerate(files, 1):
-        uploads.append(Upload(f"{field} {number}" if files[1:] else field, await file.read()))
+        label = f"{field} {number}" if files[1:] else field
+        # The extension is all that tells the format of a switchboard's headerless files.
+        suffix = PurePath(file.filename or "").suffix.lower()
+        uploads.append(Upload(label + suffix if suffix in HEADERLESS else label, await file.read()))
         await file.close()
     return uploads
 

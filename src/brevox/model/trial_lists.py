@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brevox.core.arrays import Array
+from brevox.core.cluster import cluster_map
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
@@ -55,7 +56,7 @@ class PreparedList:
         """The usable trials and their scores, in order."""
         if self.scorer is None:
             return
-        scores = map(self.scorer, map(self._rows, self._usable()))
+        scores = cluster_map(self.scorer, map(self._rows, self._usable()))
         scored, count = zip(self._usable(), scores, strict=True), len(self._blocks())
         yield from track(scored, "Scoring", count) if count > 1 else scored
 

@@ -48,7 +48,7 @@ def measure(name, *arguments):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(one.memory_info().rss for one in family))
             cpu |= {one.pid: sum(one.cpu_times()[:2]) for one in family}
-        time.sleep(0.05)
+        time.sleep(0.2)
     if process.returncode:
         sys.exit(f"{name} failed")
     wall = time.monotonic() - began

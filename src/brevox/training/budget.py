@@ -15,8 +15,8 @@ from brevox.recipe.plan import Copies
 from brevox.training.copies import seeded
 
 MOST_COPIES = 60_000
-_EXAMPLE_BYTES, _LABEL_BYTES = 300_000_000, 600
-_LEAST_EXAMPLES = 70_000
+_EXAMPLE_BYTES, _LABEL_BYTES = 260_000_000, 600
+_LEAST_EXAMPLES = 60_000
 _RECORDINGS_AT_A_TURN = 4
 
 

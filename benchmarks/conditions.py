@@ -40,6 +40,7 @@ CONDITIONS = {
 }
 SOX_EFFECTS = {
     "telephone": "sinc 300-3400",
+    "gentle telephone": "highpass 300 lowpass 3400",
     "reverberant": "reverb 60 50 80",
     "room": "reverb 35 40 40 highpass 120 equalizer 900 1q -5 equalizer 3000 1q 6 lowpass 6500",
 }
@@ -61,7 +62,7 @@ def make_channel(clean: Path, channel: str, output: Path) -> None:
         mix = f"anoisesrc=r={RATE}:a={amplitude}:s={seed}[n];[0][n]amix=duration=first"
         command = ["ffmpeg", "-v", "error", "-y", "-i", clean, "-filter_complex", mix, output]
     else:
-        line = ["-r", "8000", "-e", "mu-law"] if channel == "telephone" else []
+        line = ["-r", "8000", "-e", "mu-law"] if "telephone" in channel else []
         effects = ["gain", "-6", *SOX_EFFECTS[channel].split()]
         command = ["sox", "-V1", "-R", clean, *line, output, *effects]
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL)

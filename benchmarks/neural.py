@@ -46,25 +46,26 @@ def scored(model, enrol, test, sex_of):
 def report_accuracy(model, segments, clean, work):
     sex_of = {segment.id: segment.columns["sex"] for segment in segments}
     roles = np.array([segment.columns["role"] for segment in segments])
-    calls = [
-        replace(segment, path=recording(segment.path, "telephone", work))
-        for segment in segments
-        if segment.columns["role"] == "3s"
-    ]
     tests = {role: clean[roles == role] for role in dict.fromkeys(roles) if role != "enrol"}
     tests["pooled"] = clean[roles != "enrol"]
-    tests["3s, telephone"] = embedded(
-        model, calls, work / f"telephone-3s-{model.extractor_fingerprint}.npz"
-    )
+    for line in ("gentle telephone", "telephone"):
+        calls = [
+            replace(segment, path=recording(segment.path, line, work))
+            for segment in segments
+            if segment.columns["role"] == "3s"
+        ]
+        stored = work / f"{line}-3s-{model.extractor_fingerprint}.npz"
+        tests[f"3s, {line}"] = embedded(model, calls, stored)
     enrol = clean[roles == "enrol"]
     trials = {name: scored(model, enrol, test, sex_of) for name, test in tests.items()}
     calibrator = Logistic().fit(*trials["3s"][1:])
-    print("| Tests | EER % | Cllr | minCllr | Cosine: EER % | Cllr |\n|---|--:|--:|--:|--:|--:|")
+    print("| Tests | EER % | Cllr | minCllr | Cosine: EER % | Cllr | minCllr |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name, (llrs, cosines, is_target) in trials.items():
         ours, plain = evaluate(llrs, is_target), evaluate(calibrator.transform(cosines), is_target)
         print(
             f"| {name} | {100 * ours.eer:.2f} | {ours.cllr:.3f} | {ours.min_cllr:.3f} "
-            f"| {100 * plain.eer:.2f} | {plain.cllr:.3f} |"
+            f"| {100 * plain.eer:.2f} | {plain.cllr:.3f} | {plain.min_cllr:.3f} |"
         )
 
 

@@ -25,7 +25,7 @@ from brevox.core.stage import Stage
 # The within-speaker covariance is far better known than B, so it is shrunk later.
 _WITHIN_SHRINKAGE_POWER = 4
 _LONG_VARIATION_WEIGHT = 0.3
-_MAPPING_RIDGE = 0.03
+_MAPPING_RIDGE = 1.0
 _LEAST_GAIN, _LEAST_SPEAKER_SHARE = 0.02, 0.1
 
 
@@ -136,14 +136,19 @@ def to_wide_band(points: Array, narrowness: Array, mapping: Array | None) -> Arr
 
 
 def _narrow_mapping(narrow: Array, wide: Array) -> Array | None:
-    """Ridge regression of wide on narrow, if there are enough pairs."""
+    """Regression of wide on narrow, if there are enough pairs.
+
+    The ridge pulls towards a multiple of the identity. Pulled towards zero, the mapping would
+    erase every direction in which the training voices happen not to differ.
+    """
     count, dim = narrow.shape
     if count < 2 * dim:
         return None
     centred = narrow - narrow.mean(axis=0)
     scatter = centred.T @ centred
     ridge = _MAPPING_RIDGE * np.trace(scatter) / dim * np.eye(dim)
-    slope = np.linalg.solve(scatter + ridge, centred.T @ wide)
+    gain = np.vdot(centred, wide) / np.trace(scatter)
+    slope = np.linalg.solve(scatter + ridge, centred.T @ wide + gain * ridge)
     return np.vstack([slope, wide.mean(axis=0) - narrow.mean(axis=0) @ slope]).astype(np.float32)
 
 

@@ -25,6 +25,7 @@ from brevox.training.trials import (
     draw_trials,
     held_out_scores,
     supported_bounds,
+    trial_weights,
     with_like_impostors,
 )
 
@@ -50,7 +51,8 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     with _quiet_back_end():
         choose_settings(matched, recipe)
         scored = held_out_scores(recipe.backend, matched, trials)
-    recipe.calibrator.fit(scored.scores, trials.is_target, *scored.sides)
+    weights = trial_weights(examples, trials)
+    recipe.calibrator.fit(scored.scores, trials.is_target, *scored.sides, weights=weights)
     recipe.backend.fit(examples.embeddings)
     bounds = supported_bounds(examples, trials)
     llrs = bounds.apply(recipe.calibrator.transform(scored.scores, *scored.sides))

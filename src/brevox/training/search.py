@@ -16,7 +16,7 @@ from brevox.metrics import cllr
 from brevox.recipe import Recipe
 from brevox.training.copies import CLEAN, seeded
 from brevox.training.examples import Examples
-from brevox.training.trials import HeldOutTrials, draw_trials, held_out_scores
+from brevox.training.trials import HeldOutTrials, draw_trials, held_out_scores, trial_weights
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +79,13 @@ class _Judge:
         """`across` holds each fold out of the calibration too, which calibrators of different
         sizes need for a fair race."""
         llrs, folds = np.empty(len(scored)), self.examples.folds[self.trials.enrol]
-        everyone = np.ones(len(folds), bool)
+        everyone, weights = np.ones(len(folds), bool), trial_weights(self.examples, self.trials)
         splits = [(folds != fold, folds == fold) for fold in np.unique(folds)]
         for seen, unseen in splits if across else [(everyone, everyone)]:
             known, new, fitted = scored[seen], scored[unseen], copy.deepcopy(calibrator)
-            fitted.fit(known.scores, self.trials.is_target[seen], *known.sides)
+            fitted.fit(
+                known.scores, self.trials.is_target[seen], *known.sides, weights=weights[seen]
+            )
             llrs[unseen] = fitted.transform(new.scores, *new.sides)
         return self._balanced_cllr(llrs)
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from brevox.calibration.bounds import Bounds
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
-from brevox.core.parallel import parallel_map
+from brevox.core.parallel import blocks, parallel_map
 from brevox.core.progress import track
 from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 
 _LEAST_SPEAKERS_TO_SPLIT = 30
+# Each fold copies most of the vectors.
+_FOLDS_AT_ONCE = 2
 
 NO_SECOND_SESSION = (
     "calibration needs speakers with two or more sessions, and no speaker has; "
@@ -83,6 +86,13 @@ def with_like_impostors(examples: Examples) -> Examples:
     return replace(examples, groups=np.isin(examples.people, people[voices @ axis > 0]))
 
 
+def trial_weights(examples: Examples, trials: HeldOutTrials) -> Array:
+    """Trials with no, one and two degraded sides count equally, however many copies were made."""
+    is_degraded = (examples.channels != CLEAN).astype(int)
+    kinds = is_degraded[trials.enrol] + is_degraded[trials.test]
+    return np.asarray(1 / np.bincount(kinds)[kinds])
+
+
 def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
     def distinct_pairs(labels: Array, pairs: HeldOutTrials) -> int:
         codes = _codes(labels)
@@ -113,7 +123,8 @@ def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials)
         return wanted, ScoredTrials.of(fitted, examples.embeddings[rows], enrol, test)
 
     folds = np.unique(trial_folds).tolist()
-    parts = track(parallel_map(score_fold, folds), "Scoring held-out speakers", len(folds))
+    runs = (parallel_map(score_fold, folds[run]) for run in blocks(len(folds), _FOLDS_AT_ONCE))
+    parts = track(chain.from_iterable(runs), "Scoring held-out speakers", len(folds))
     return ScoredTrials.merge(list(parts))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from brevox.core.arrays import Array
-from brevox.features.levels import TELEPHONE_BANDS
+from brevox.features.levels import SILENCE_DB, TELEPHONE_BANDS
 
 LAGS = (1, 3, 8)
 # The level, the tilt, and ever finer detail of the spectrum.
@@ -23,9 +23,12 @@ def texture_sums(levels: Array, is_speech: Array, first: int = 0) -> Array:
     shape = np.maximum(bands, bands.max(axis=0) - _RANGE_DB).T @ _COSINES.T
     spoken = is_speech[first:]
     terms = [(spoken, shape[first:]), (spoken, np.square(shape[first:]))]
+    # The step to digital silence would outweigh all that the speech does.
+    sounds = levels[:, 0] > SILENCE_DB
     for lag in LAGS:
         now, before = slice(max(first, lag), None), slice(max(first - lag, 0), -lag)
-        terms.append((is_speech[now] | is_speech[before], np.square(shape[now] - shape[before])))
+        counted = (is_speech[now] | is_speech[before]) & sounds[now] & sounds[before]
+        terms.append((counted, np.square(shape[now] - shape[before])))
     sums = np.empty((len(terms), len(_ORDER) + 1))
     for row, (counted, values) in zip(sums, terms, strict=True):
         row[:-1], row[-1] = counted.astype(np.float64) @ values, np.count_nonzero(counted)

@@ -7,6 +7,7 @@ from brevox.core.extras import import_extra
 
 if TYPE_CHECKING:
     from brevox.adaptation import adapt, calibrate
+    from brevox.core.cluster import use_cluster
     from brevox.core.devices import use_device
     from brevox.model import Model, Verification, load
     from brevox.store import open_store
@@ -26,6 +27,7 @@ __all__ = [
     "load",
     "open_store",
     "train",
+    "use_cluster",
     "use_device",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "load": "model",
     "open_store": "store",
     "train": "training",
+    "use_cluster": "core.cluster",
     "use_device": "core.devices",
 }
 

@@ -1,5 +1,7 @@
 """The command line. Each command is the `command` of the module of its name."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Any
@@ -78,6 +80,8 @@ def _unavailable(name: str, error: BrevoxError) -> click.Command:
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress, and log only warnings.")
 def main(quiet: bool) -> None:
     """Speaker verification that stays accurate and honest on a few seconds of speech."""
+    # Collecting every module at exit takes a tenth of a cold `verify`.
+    atexit.register(gc.freeze)
     log = logging.getLogger("brevox")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.WARNING if quiet else logging.INFO)

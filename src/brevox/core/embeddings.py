@@ -1,8 +1,7 @@
 """Speaker vectors with what is known about the audio behind them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +14,13 @@ class Rows:
     """Columns of equal length. A column that nobody measured is None."""
 
     def __len__(self) -> int:
-        return len(getattr(self, _names(type(self))[0]))
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, Any]:
-        names = _names(type(self))
+        names = self.__dataclass_fields__
         return {name: column for name in names if (column := getattr(self, name)) is not None}
 
     @classmethod
@@ -32,11 +31,6 @@ class Rows:
 
         names = parts[0].columns()
         return cls(**{name: join([getattr(part, name) for part in parts]) for name in names})
-
-
-@cache
-def _names(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
 
 
 @dataclass(frozen=True)

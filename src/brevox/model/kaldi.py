@@ -13,7 +13,7 @@ from brevox.backend.transforms import Affine
 from brevox.calibration import Logistic
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
-from brevox.core.files import PathLike
+from brevox.core.files import PathLike, together
 from brevox.formats.kaldi.objects import PldaFile, read_array, read_plda, write_array, write_plda
 from brevox.model.model import Model
 from brevox.recipe import Recipe
@@ -93,9 +93,10 @@ def export_kaldi(model: Model, folder: PathLike, *, text: bool = False) -> str:
         raise InputError(f"{target} is a file; name a folder to write in")
     mean = before[0][0] if before else np.zeros(len(plda.mean))
     matrix, offset = _compose(before, len(mean))
-    write_array(target / MEAN, mean, text=text)
-    write_array(target / TRANSFORM, np.c_[matrix, offset + matrix @ mean], text=text)
-    write_plda(target / PLDA, plda, text=text)
+    with together():
+        write_array(target / MEAN, mean, text=text)
+        write_array(target / TRANSFORM, np.c_[matrix, offset + matrix @ mean], text=text)
+        write_plda(target / PLDA, plda, text=text)
     return _scoring_command(target, length_norm, plda_norm)
 
 

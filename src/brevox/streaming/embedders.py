@@ -1,60 +1,14 @@
 """The embedding of all that a stream has held so far."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
-from brevox.extractors import IvectorExtractor
-from brevox.extractors.ubm import BaumWelch
-from brevox.features.running import Features, RunningSpeech, looks_a_bounded_way
+from brevox.model.accumulator import Accumulator, adds_up
 from brevox.model.embedding import check_has_extractor, extract, measure
 from brevox.recipe import Recipe
 
 _IDS = np.array(["the stream"])
-_SETTLING_FRAMES = 100
-
-
-class Accumulator:
-    """Adds settled frames to Baum-Welch statistics, so its costs do not grow."""
-
-    least_growth = 0.0
-
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._speech = recipe, RunningSpeech(recipe.analyser)
-        self._settled = [BaumWelch(np.zeros(1), np.zeros(1)) for _ in recipe.extractors]
-
-    @property
-    def speech_frames(self) -> int:
-        return self._speech.speech_frames
-
-    def push(self, frames: Array) -> None:
-        self._speech.push(frames)
-        if self._speech.overdue_frames >= _SETTLING_FRAMES:
-            self._settled = self._with(self._speech.settle())
-
-    def embed(self) -> Embeddings:
-        features, measures = self._speech.rest()
-        vectors = [
-            extractor.total_variability.transform(
-                BaumWelch(total.counts.astype(np.float32), total.sums.astype(np.float32))
-            )
-            for extractor, total in zip(self._recipe.extractors, self._with(features), strict=True)
-        ]
-        qualities = measures.qualities()
-        if check := self._recipe.speech_check:
-            qualities = replace(qualities, speechlikeness=check.transform([measures], qualities))
-        return Embeddings(np.hstack(vectors), qualities, _IDS)
-
-    def _with(self, features: Features) -> list[BaumWelch]:
-        if not any(map(len, features.values())):
-            return self._settled
-        added = (_statistics(extractor, features) for extractor in self._recipe.extractors)
-        return [
-            BaumWelch(old.counts + new.counts, old.sums + new.sums)
-            for old, new in zip(self._settled, added, strict=True)
-        ]
 
 
 class Reembedder:
@@ -88,12 +42,4 @@ class Reembedder:
 
 def embedder_for(recipe: Recipe) -> Accumulator | Reembedder:
     check_has_extractor(recipe)
-    adds_up = not recipe.pretrained and looks_a_bounded_way(recipe.analyser)
-    return Accumulator(recipe) if adds_up else Reembedder(recipe)
-
-
-def _statistics(extractor: IvectorExtractor, features: Features) -> BaumWelch:
-    views = [[features[front_end]] for front_end in extractor.front_ends]
-    if extractor.observation:
-        return extractor.observation.transform(extractor.ubm, *views)
-    return extractor.ubm.transform(*views)
+    return Accumulator(recipe) if adds_up(recipe) else Reembedder(recipe)

@@ -349,3 +349,10 @@ def test_a_pipe_is_read():
 def test_other_kinds_of_source_are_told_what_to_pass(source):
     with pytest.raises(InputError, match="binary file"):
         read(source, RATE)
+
+
+def test_a_title_in_a_windows_code_page_does_not_matter():
+    plain, title = wav_of(chord()), b"INFOINAM" + struct.pack("<I", 6) + b"Jos\xe9\xff\0"
+    body = plain[8:36] + b"LIST" + struct.pack("<I", len(title)) + title + plain[36:]
+    tagged = b"RIFF" + struct.pack("<I", len(body)) + body
+    assert np.array_equal(read(io.BytesIO(tagged), RATE), read(io.BytesIO(plain), RATE))

@@ -105,3 +105,9 @@ def test_verifying_imports_nothing_slow():
     modules = set(output.decode().splitlines()[-1].split())
     assert "brevox.model.advice" in modules
     assert not modules & {"scipy", "polars", "rich", "matplotlib", "jinja2"}
+
+
+def test_verifying_draws_no_warning_from_a_library():
+    words = ["-W", "error", "-m", "brevox", "verify", ENROL, SAME]
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr

@@ -1,9 +1,11 @@
 """Files decoded by FFmpeg, through PyAV."""
 
 import logging
+import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, cast
 
 import av
 import numpy as np
@@ -15,6 +17,9 @@ from brevox.core.errors import UnreadableAudio
 
 log = logging.getLogger(__name__)
 
+# The options are chosen before the format is known, so most demuxers have no use for some.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=re.escape(__name__))
+
 MAX_DAMAGED_SHARE = 0.05
 # Containers that hold their own audio. Playlists, which open other files and URLs, are left out.
 CONTAINERS = (
@@ -25,6 +30,11 @@ CONTAINERS = (
 _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 # A track that falls further behind the others than this is taken to have ended.
 _MAX_LAG_SAMPLES = 4 * BLOCK_SAMPLES
+# PyAV 18, the last for Python 3.11, must be told to accept tags that are not UTF-8.
+# Later ones always do, and refuse the option.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if hasattr(av.container.Container, "metadata_errors") else {}
+)
 
 _Frames: TypeAlias = Iterator[tuple[int, av.AudioFrame]]
 """Each with the number of its track."""
@@ -82,7 +92,7 @@ def _open(
             "r",
             format=raw.demuxer if raw else None,
             container_options=settings,
-            metadata_errors="replace",
+            **_ANY_TAGS,
         )
     # PyAV passes on the file's own error when a damaged header makes it seek out of range.
     except (av.FFmpegError, OSError, ValueError, OverflowError) as error:
@@ -100,9 +110,17 @@ def _tracks(container: av.container.InputContainer, name: str) -> list[av.AudioS
             "file; convert it to PCM wav"
         )
     # Junk opens under some names, such as *.flac, as a track without a rate.
-    tracks = [track for track in tracks if track.sample_rate and track.channels] or tracks[:1]
-    check_channels(sum(track.channels for track in tracks), name)
+    tracks = [track for track in tracks if _rate(track) and _width(track)] or tracks[:1]
+    check_channels(sum(map(_width, tracks)), name)
     return tracks
+
+
+def _rate(track: av.AudioStream) -> int:
+    return track.codec_context.sample_rate
+
+
+def _width(track: av.AudioStream) -> int:
+    return track.codec_context.layout.nb_channels
 
 
 def _decoder(track: av.AudioStream, big_endian: bool) -> av.AudioCodecContext:
@@ -136,7 +154,7 @@ def _frames(
         else:
             decoded += len(frames)
             yield from ((track, frame) for frame in frames if frame.samples)
-    if not decoded and (damaged or not tracks[0].sample_rate):
+    if not decoded and (damaged or not _rate(tracks[0])):
         raise _not_audio(name)
     if damaged > max(1, MAX_DAMAGED_SHARE * packets):
         raise UnreadableAudio(f"{name}: {damaged} of its {packets} packets are damaged")
@@ -169,9 +187,9 @@ def _gather(frames: _Frames) -> Iterator[Block]:
 def _side_by_side(frames: _Frames, tracks: Sequence[av.AudioStream], name: str) -> Iterator[Block]:
     """At the highest of the tracks' rates, with silence where one starts late or ends early."""
     for track in tracks:
-        check_rate(track.sample_rate, name)
-    rate = max(track.sample_rate for track in tracks)
-    widths = {track.index: track.channels for track in tracks}
+        check_rate(_rate(track), name)
+    rate = max(map(_rate, tracks))
+    widths = {track.index: _width(track) for track in tracks}
     queues = {track: av.AudioFifo() for track in widths}
     resamplers = {track: av.AudioResampler("flt", rate=rate) for track in widths}
     forms: dict[int, tuple[str, str, int]] = {}

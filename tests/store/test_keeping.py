@@ -7,7 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -247,3 +247,21 @@ def test_sqlites_own_report_of_a_full_disk_is_understood(store):
     with pytest.raises(StoreFull):
         overfill()
     assert open_store(store.path).verify("ann", voice(0, 1)).llr > 0
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_a_path_is_never_read_as_a_url(tmp_path):
+    path = tmp_path / "José #1 %41&mode=ro.db"
+    open_store(path).enrol("ann", CLIP)
+    assert list(tmp_path.iterdir()) == [path]
+    assert query(path, "SELECT count(*) FROM speakers") == [(1,)]
+
+
+@posix_only
+def test_sqlite_is_given_a_windows_share_as_a_file_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    share = PureWindowsPath("//office/voices/speakers.db")
+    # Here the backslashes are only letters of a name.
+    query(str(share), "PRAGMA user_version = 7")
+    with closing(sqlite3.connect(database.address(share), uri=True)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (7,)

@@ -7,7 +7,8 @@ page outlives a commit, and reading needs no free space.
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from brevox.store.errors import StoreBusy, StoreError, StoreFull
 from brevox.store.tables import SCHEMA, Tables
@@ -64,12 +65,18 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     if path.is_dir():
         raise StoreError(f"{path} is a folder; name the store's file")
     try:
-        address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        db = sqlite3.connect(address(path), timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+        with closing(db):
             db.execute("PRAGMA temp_store = MEMORY")
             yield db
     except sqlite3.DatabaseError as error:
         raise _explained(error, path) from error
+
+
+def address(path: PurePath) -> str:
+    """Opens the file without creating it. `as_uri` would name the host of a Windows share,
+    which SQLite refuses."""
+    return f"file:{quote(bytes(path), safe='')}?mode=rw"
 
 
 def _holds_store(connection: sqlite3.Connection, path: Path) -> bool:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -121,3 +123,12 @@ def test_the_output_cannot_replace_a_recording(output, message):
     result = run(f"score data --trials trials -o {output}")
     assert (result.exit_code, message in result.stderr) == (1, True)
     assert Path("data", OTHER).read_bytes() == before
+
+
+def test_embeddings_are_scored_without_importing_pyav():
+    run("embed data -o e.npz")
+    Path("trials").write_text(f"{ENROL} {SAME}\n")
+    program = "import sys; sys.modules['av'] = None; from brevox.cli import main; main()"
+    words = ["score", "e.npz", "--trials", "trials", "-o", "scores"]
+    subprocess.run([sys.executable, "-c", program, *words], check=True)
+    assert list(written()) == [(ENROL, SAME)]

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.audio.blocks import BLOCK_SAMPLES, MAX_CHANNELS, Block, check_rate, to_unit_scale
-from brevox.audio.containers import decode_container
 from brevox.audio.headers import HEAD_BYTES, headerless, understates_length
 from brevox.audio.shorten import decode_shortened, is_shortened_mu_law
 from brevox.core.errors import InputError, UnreadableAudio
@@ -96,6 +95,9 @@ def opened(source: PathLike | BinaryIO) -> Iterator[BinaryIO]:
 
 
 def _decode_file(source: PathLike | BinaryIO) -> Iterator[Block]:
+    # PyAV is slow to import, and work on arrays or embeddings does without it.
+    from brevox.audio.containers import decode_container
+
     name = describe(source)
     with opened(source) as file:
         if not file.seekable():

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 from cli.stores import ENROL, OTHER, SAME, answer, enter_with_store, refusal, run
+from click.testing import CliRunner
+
+from brevox.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +62,11 @@ def test_the_model_comes_out_and_goes_back():
     assert Path("kept.brevox").is_file()
     assert run("speakers set-model kept.brevox").exit_code == 0
     assert answer(f"verify --speaker ann {SAME} --model kept.brevox") == before
+
+
+@pytest.mark.parametrize("words", [["enrol", "Zoë 李", SAME, "--replace"], ["speakers"]])
+def test_letters_that_the_output_cannot_encode_are_escaped(words):
+    answer(f"enrol 'Zoë 李' {ENROL}")
+    result = CliRunner(charset="cp1252").invoke(main, words)
+    assert result.exit_code == 0, result.exception
+    assert "Zoë \\u674e" in result.stdout

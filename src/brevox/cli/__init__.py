@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import sys
 from typing import Any
@@ -82,6 +83,9 @@ def main(quiet: bool) -> None:
     """Speaker verification that stays accurate and honest on a few seconds of speech."""
     # Collecting every module at exit takes a tenth of a cold `verify`.
     atexit.register(gc.freeze)
+    # Windows gives redirected output a code page that lacks the letters of most names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("brevox")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -5,7 +5,9 @@ import pytest
 from click.testing import CliRunner
 from sklearn.linear_model import LogisticRegression
 
+from brevox.calibration import Logistic, Qmf
 from brevox.cli import main
+from brevox.formats import model_file
 
 
 def run(line):
@@ -63,3 +65,24 @@ def test_refusals(tmp_path, line, message):
     result = run(line)
     assert (result.exit_code, (tmp_path / "out").exists()) == (1, False)
     assert message in result.stderr
+
+
+@pytest.mark.usefixtures("system")
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        Logistic(coefficients_=np.ones(3)),
+        Logistic(coefficients_=np.ones(0)),
+        Logistic(coefficients_=np.ones((2, 1))),
+        Logistic(coefficients_=np.array([0, np.nan])),
+        Qmf(coefficients_=np.ones(2)),
+        Qmf(coefficients_=np.ones(4), reference_seconds_=0),
+    ],
+    ids=["long", "empty", "matrix", "NaN", "short", "no duration"],
+)
+def test_a_damaged_calibration_is_refused(tmp_path, damaged):
+    model_file.save("saved", damaged)
+    result = run("apply others --calibration saved --data utt2dur -o out")
+    assert (result.exit_code, (tmp_path / "out").exists()) == (1, False)
+    [line] = result.stderr.splitlines()
+    assert "saved is not a usable calibration" in line

@@ -10,6 +10,7 @@ from brevox.cli.options import (
     PATH,
     check_output,
     check_spares_audio,
+    json_option,
     model_option,
     pipes_option,
     utt2dur_option,
@@ -25,7 +26,7 @@ from brevox.model import load
 @where_option
 @utt2dur_option
 @pipes_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(
     data: Path,
     output: Path,

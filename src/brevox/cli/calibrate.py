@@ -12,6 +12,7 @@ from brevox.cli.options import (
     check_output,
     check_spares_audio,
     features_option,
+    json_option,
     model_option,
     pipes_option,
     utt2dur_option,
@@ -29,7 +30,6 @@ from brevox.metrics import cllr
 FILE = click.Path(dir_okay=False, path_type=Path)
 METHODS: dict[str, type[Calibrator]] = {"qmf": Qmf, "logistic": Logistic}
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 data_option = click.option(
     "--data",
     type=click.Path(path_type=Path),
@@ -154,8 +154,11 @@ def fit(
 @click.option("-o", "--output", required=True, type=FILE, help="The file of LLRs to write.")
 def apply(scores: Path, calibration: Path, data: Path | None, output: Path) -> None:
     """Calibrate other SCORES of the same system."""
+    from brevox.model.soundness import check_calibrator
+
     check_output(output, scores, calibration, data)
     calibrator = model_file.load(calibration, cast(type[Calibrator], AnyCalibrator))
+    check_calibrator(calibrator, calibration)
     raw = read_scores(scores)
     sides = _qualities(calibrator, raw.trials, data)
     write_scores(output, raw.trials, calibrator.transform(raw.values, *sides))

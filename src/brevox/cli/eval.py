@@ -9,7 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
-from brevox.cli.options import enrol_option
+from brevox.cli.options import enrol_option, json_option
 from brevox.core.arrays import Array
 from brevox.formats.durations import read_durations
 from brevox.formats.enrolments import read_enrolments
@@ -42,7 +42,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
     show_default=True,
     help="The prior and costs of minDCF and actDCF.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option("--report", type=FILE, help="Also write an HTML page with plots.")
 def command(
     scores: Path,

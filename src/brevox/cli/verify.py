@@ -15,6 +15,7 @@ from brevox.cli.options import (
     check_output,
     enrol_channel_option,
     features_option,
+    json_option,
     max_error_option,
     model_option,
     prior_option,
@@ -52,7 +53,7 @@ log = logging.getLogger(__name__)
 )
 @channel_option
 @enrol_channel_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option("--report", type=PATH, metavar="PAGE.html", help="Also write a page for a case file.")
 @click.option(
     "--sex",

@@ -1,5 +1,7 @@
 """Whether a model from a file can be used: sizes within bounds, and parts that fit each other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -46,17 +48,33 @@ _AXES: dict[type, dict[str, str]] = {
 
 def check_sound(model: Model, where: object) -> None:
     """The checksum notices accidents. This is for files that were made wrong, or on purpose."""
-    try:
+    with _refusing(where, "model", "train"):
         check_limits(model.recipe)
         _check_arrays(model)
         with use_device("cpu"), np.errstate(all="ignore"):
             _try_out(model, _check_extractors(model.recipe))
         if model.support:
             _check_support(model.support)
+
+
+def check_calibrator(calibrator: Calibrator, where: object) -> None:
+    """As `check_sound`, for a calibrator that has a file of its own."""
+    with _refusing(where, "calibration", "fit"), np.errstate(all="ignore"):
+        _check_axes(calibrator, "calibrator")
+        _check_arrays(calibrator)
+        sides = Qualities(np.array([0.5, 4, 60]))
+        llrs = calibrator.transform([-1, 0, 1], sides, sides[::-1])
+        _require(np.isfinite(llrs).all(), "it gives NaN")
+
+
+@contextmanager
+def _refusing(where: object, kind: str, remake: str) -> Iterator[None]:
+    try:
+        yield
     except (BrevoxError, ValueError, LookupError, ArithmeticError, TypeError, AssertionError) as e:
         cause = str(e) if isinstance(e, BrevoxError) else f"its arrays do not fit each other: {e}"
         raise InputError(
-            f"{where} is not a usable model ({cause[:200]}); restore or train it again"
+            f"{where} is not a usable {kind} ({cause[:200]}); restore or {remake} it again"
         ) from e
 
 
@@ -65,8 +83,8 @@ def _require(holds: object, problem: str) -> None:
         raise InputError(problem)
 
 
-def _check_arrays(model: Model) -> None:
-    for place, name, value in fields_within(model):
+def _check_arrays(whole: Model | Calibrator) -> None:
+    for place, name, value in fields_within(whole):
         for stage in value if isinstance(value, list) else [value]:
             if isinstance(stage, Stage):
                 _check_axes(stage, place)

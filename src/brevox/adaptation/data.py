@@ -20,8 +20,9 @@ from brevox.model.durations import needs_durations_to_score
 from brevox.model.embedding import check_has_extractor
 from brevox.model.trial_lists import check_extractor
 from brevox.recipe.plan import Copies, Cuts
+from brevox.training.budget import dimensions_of, most_examples
 from brevox.training.corpus import analyse_corpus
-from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained
+from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained, thinned
 from brevox.training.extractor import TrainedExtractor
 from brevox.training.workspace import Workspace
 
@@ -85,6 +86,7 @@ def _embed(segments: Sequence[Segment], model: Model) -> Examples:
     least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
     with tempfile.TemporaryDirectory(prefix="brevox-") as folder:
         corpus = analyse_corpus(segments, recipe.analyser, plan, Workspace(folder), least, most)
+        corpus = thinned(corpus, _CUTS, most_examples(dimensions_of(recipe)), plan.seed)
         if pretrained:
             return embed_cuts_pretrained(corpus, pretrained, _CUTS, plan.seed)
         fitted = [TrainedExtractor(extractor=one, held_out={}, key="") for one in recipe.extractors]

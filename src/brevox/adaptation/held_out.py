@@ -19,6 +19,7 @@ from brevox.backend.scored import ScoredTrials
 from brevox.backend.transforms import unit_length
 from brevox.calibration.corrected import Corrected, Origin, Sample
 from brevox.core.arrays import Array
+from brevox.core.parallel import blocks
 from brevox.core.progress import track
 from brevox.formats.text import some
 from brevox.model import Model
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 FOLDS = 5
 _LEAST_SESSIONS = 3
 _NOBODY = -1
+_ROWS_AT_ONCE = 2048
 # On a harsh channel, strangers pass the model's own limit for the same audio.
 _IDENTICAL_COSINE = 0.98
 
@@ -41,8 +43,12 @@ def without_training_speakers(examples: Examples, model: Model) -> Examples:
     if cohort is None or model.support is None:
         return examples
     strict = msgspec.structs.replace(model.support, same_audio_cosine=_IDENTICAL_COSINE)
-    repeats = strict.is_same_audio(examples.embeddings.vectors, cohort.members.vectors)
-    known = sorted(set(examples.people[repeats.any(axis=1)].tolist()) - {""})
+    vectors, members = examples.embeddings.vectors, cohort.members.vectors
+    repeats = [
+        strict.is_same_audio(vectors[rows], members).any(axis=1)
+        for rows in blocks(len(vectors), _ROWS_AT_ONCE)
+    ]
+    known = sorted(set(examples.people[np.concatenate(repeats)].tolist()) - {""})
     if known:
         log.warning("Left out, as the model was trained on their audio: %s", some(known))
     return examples[~np.isin(examples.people, known)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.segment import Segment
+from brevox.recipe import Recipe
 from brevox.recipe.plan import Copies
 from brevox.training.copies import seeded
 
@@ -18,6 +19,14 @@ MOST_COPIES = 60_000
 _EXAMPLE_BYTES, _LABEL_BYTES = 260_000_000, 600
 _LEAST_EXAMPLES = 60_000
 _RECORDINGS_AT_A_TURN = 4
+# Few speaker networks give more.
+_NETWORK_DIMENSIONS = 512
+
+
+def dimensions_of(recipe: Recipe) -> int:
+    if recipe.pretrained:
+        return _NETWORK_DIMENSIONS
+    return sum(one.total_variability.rank for one in recipe.extractors)
 
 
 def most_examples(dimensions: int) -> int:

@@ -18,7 +18,7 @@ from brevox.model import Model
 from brevox.recipe import Recipe, read_recipe
 from brevox.recipe.schema import NEURAL_RECIPE
 from brevox.training.back_end import fit_back_end
-from brevox.training.budget import most_examples
+from brevox.training.budget import dimensions_of, most_examples
 from brevox.training.corpus import analyse_corpus
 from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained, thinned
 from brevox.training.extractor import train_extractor
@@ -29,8 +29,6 @@ from brevox.training.workspace import Workspace
 log = logging.getLogger(__name__)
 
 MIN_SPEAKERS = 4
-# Few speaker networks give more.
-_NETWORK_DIMENSIONS = 512
 
 
 def train(
@@ -90,16 +88,10 @@ def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Wor
     recipe.extractors = [one.extractor for one in trained]
     if recipe.speech_check:
         recipe.speech_check = train_speech_check(recipe.speech_check, corpus, plan.seed)
-    corpus = thinned(corpus, plan.cuts, most_examples(_dimensions(recipe)), plan.seed)
+    corpus = thinned(corpus, plan.cuts, most_examples(dimensions_of(recipe)), plan.seed)
     if pretrained:
         return embed_cuts_pretrained(corpus, pretrained, plan.cuts, plan.seed)
     return embed_cuts(corpus, trained, plan.cuts, plan.seed)
-
-
-def _dimensions(recipe: Recipe) -> int:
-    if recipe.pretrained:
-        return _NETWORK_DIMENSIONS
-    return sum(one.total_variability.rank for one in recipe.extractors)
 
 
 def _check_speakers(speakers: Sequence[str | None]) -> None:

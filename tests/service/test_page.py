@@ -7,6 +7,7 @@ import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from audio.recordings import wav_of
 from playwright.sync_api import expect, sync_playwright
@@ -153,6 +154,46 @@ def test_speakers_are_enrolled_identified_and_removed_with_their_names_as_text(p
         press(page, answer)
         expect(page.locator("#roster li")).to_have_count(len(left))
         assert server.names() == left
+
+
+def test_a_stereo_call_is_used_once_its_channel_is_chosen(page, server, tmp_path):
+    ann, bob = (audio.read(clip, RATE) for clip in (SAME, OTHER))
+    call = tmp_path / "call.wav"
+    call.write_bytes(wav_of([np.r_[0 * bob, ann], np.r_[bob, 0 * ann]]))
+
+    def choose(clip, channel, form, action):
+        """Submits, is asked for a channel, and chooses it."""
+        chooser = page.locator(clip).get_by_label("Channel")
+        expect(chooser).to_be_hidden()
+        press(page, action)
+        expect(page.locator(f"{form} > .problem")).to_contain_text("different people")
+        expect(chooser).to_be_focused()
+        chooser.select_option(label=channel)
+
+    page.goto(server.url)
+    for clip, channel in (("#known-clip", "Left (0)"), ("#test-clip", "Right (1)")):
+        page.set_input_files("#test-clip input", call)
+        page.set_input_files(f"{clip} input", call)
+        choose(clip, channel, "#compare-form", "Compare the voices")
+    press(page, "Compare the voices")
+    llr = server.post("verify", enrol=call, test=call, enrol_channel=0, channel=1).json()["llr"]
+    expect(page.locator("#verdict .facts")).to_contain_text(f"{abs(llr):.2f}")
+    page.set_input_files("#test-clip input", SAME)
+    expect(page.locator("#test-clip").get_by_label("Channel")).to_be_hidden()
+
+    press(page, "Speakers")
+    page.get_by_label("Name", exact=True).fill("caller")
+    page.set_input_files("#enrol-clip input", call)
+    choose("#enrol-clip", "Right (1)", "#enrol-form", "Enrol this voice")
+    press(page, "Enrol this voice")
+    expect(page.locator(".success")).to_contain_text("caller is enrolled")
+
+    press(page, "Identify")
+    page.set_input_files("#identify-clip input", call)
+    expect(page.locator("#identify-form")).to_be_visible()
+    choose("#identify-clip", "Left (0)", "#identify-form", "Identify the voice")
+    press(page, "Identify the voice")
+    expect(page.locator("#ranking ol bdi").first).to_have_text("caller")
 
 
 def test_with_a_token_the_curve_follows_the_microphone_to_a_verdict(page, strict):

@@ -1,7 +1,7 @@
 // A place for one recording: from the microphone, a chosen file or a dropped one.
 
 import { service } from "./api.js";
-import { find, reporting } from "./dom.js";
+import { find, html, reporting } from "./dom.js";
 import { asWav, openMicrophone } from "./microphone.js";
 import { peak, Waveform } from "./waveform.js";
 import { seconds } from "./words.js";
@@ -9,6 +9,8 @@ import { seconds } from "./words.js";
 const LONGEST_RECORDING_SECONDS = 120;
 const LARGEST_DRAWN_BYTES = 20e6;
 const DRAWN_RATE = 8000;
+const TWO_TALKERS = /^(\w+): channels (\d+) and (\d+) hold different talkers/;
+const SIDES = ["Left (0)", "Right (1)"];
 
 export class Clip {
   file = null;
@@ -26,6 +28,7 @@ export class Clip {
     this.waveform = new Waveform(find("canvas", root));
     this.acceptFiles();
     this.offerPlayback();
+    find(".channel select", root).onchange = onChange;
     find(".record", root).onclick = () =>
       this.recording ? this.stop() : reporting(root, () => this.record());
     addEventListener("hashchange", () => this.stop());
@@ -37,6 +40,27 @@ export class Clip {
     if (this.file) return this.file;
     find(".record", this.root).focus();
     throw new Error(`Record or choose a file for “${this.title}” first.`);
+  }
+
+  /** The form field `name` with the chosen channel, or no field while none is chosen. */
+  channelAs(name) {
+    const { value } = find(".channel select", this.root);
+    return value ? { [name]: value } : {};
+  }
+
+  /** If `error` is that this clip, sent as `field`, holds a call's two sides, asks which. */
+  offerChannels(error, field) {
+    const [, refused, ...pair] = error.message.match(TWO_TALKERS) ?? [];
+    if (refused !== field) return;
+    const select = find(".channel select", this.root);
+    const channels = Array.from({ length: Math.max(...pair) + 1 }, (_, number) => number);
+    select.replaceChildren(
+      html("option", { value: "" }, "Choose…"),
+      ...channels.map((value) => html("option", { value }, SIDES[value] ?? value)),
+    );
+    select.parentElement.hidden = false;
+    select.focus();
+    error.message = `“${this.title}” has different people on its channels. Choose one, and try again.`;
   }
 
   acceptFiles() {
@@ -115,7 +139,8 @@ export class Clip {
     find("bdi", root).textContent = file?.name ?? "";
     find(".caption span", root).textContent = find(".problem", root).textContent = "";
     find(".empty", root).textContent = file ? "" : "Record, or drop a file here";
-    find(".play", root).hidden = true;
+    find(".play", root).hidden = find(".channel", root).hidden = true;
+    find(".channel select", root).replaceChildren();
     this.waveform.show([]);
     player.pause();
     URL.revokeObjectURL(player.src);

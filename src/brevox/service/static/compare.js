@@ -23,13 +23,19 @@ export function setUpCompare() {
   onSubmit(form, async () => {
     const [enrol, test] = [known.take(), questioned.take()];
     clear();
-    const result = await call("POST", "v1/verify", { enrol, test, max_error: form.max_error.value })
+    const chosen = () => ({ ...known.channelAs("enrol_channel"), ...questioned.channelAs("channel") });
+    const channels = chosen();
+    const fields = { enrol, test, max_error: form.max_error.value, ...channels };
+    const result = await call("POST", "v1/verify", fields)
       .catch((error) => {
+        known.offerChannels(error, "enrol");
+        questioned.offerChannels(error, "test");
         error.message = error.message.replace(/^enrol:/, `${known.title}:`);
         error.message = error.message.replace(/^test:/, `${questioned.title}:`);
         throw error;
       });
     if (enrol !== known.file || test !== questioned.file) return;
+    if (JSON.stringify(channels) !== JSON.stringify(chosen())) return;
     panel.dataset.decision = result.decision;
     find(".headline", panel).textContent = HEADLINES[result.decision];
     find(".evidence", panel).textContent = evidence(result.llr);

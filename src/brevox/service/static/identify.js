@@ -26,12 +26,14 @@ export function setUpIdentify() {
   onSubmit(form, async () => {
     const audio = clip.take();
     panel.hidden = true;
-    const result = await call("POST", "v1/identify", { audio, max_error: form.max_error.value })
+    const fields = { audio, max_error: form.max_error.value, ...clip.channelAs("channel") };
+    const result = await call("POST", "v1/identify", fields)
       .catch((error) => {
+        clip.offerChannels(error, "audio");
         error.message = error.message.replace(/^audio\b/, "the recording");
         throw error;
       });
-    if (audio !== clip.file) return;
+    if (audio !== clip.file || fields.channel !== clip.channelAs("channel").channel) return;
     const { decision, candidates, gallery_size: size } = result;
     panel.dataset.decision = { identified: "same", nobody: "different" }[decision] ?? decision;
     find(".headline", panel).replaceChildren(...headline(result));

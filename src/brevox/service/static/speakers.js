@@ -31,7 +31,6 @@ async function enrol(fields) {
       );
       return force ? enrol({ ...fields, force }) : null;
     }
-    error.message = error.message.replace(/^audio\b/, "the recording");
     throw error;
   }
 }
@@ -77,7 +76,12 @@ export function setUpSpeakers() {
   const refresh = () => reporting(roster, load);
   search.oninput = refresh;
   onSubmit(form, async () => {
-    const speaker = await enrol({ name: nameField.value.trim(), audio: clip.take() });
+    const fields = { name: nameField.value.trim(), audio: clip.take(), ...clip.channelAs("channel") };
+    const speaker = await enrol(fields).catch((error) => {
+      clip.offerChannels(error, "audio");
+      error.message = error.message.replace(/^audio\b/, "the recording");
+      throw error;
+    });
     if (!speaker) return;
     nameField.value = "";
     clip.set(null);

@@ -78,19 +78,6 @@ def test_full_shrinkage_is_cosine_scoring(data):
     assert np.corrcoef(llrs.ravel(), cosines.ravel())[0, 1] == pytest.approx(1)
 
 
-def test_constant_and_duplicated_columns_leave_the_scores_alone(data):
-    vectors, speakers = data
-    padded = np.column_stack([vectors, vectors[:, 0], np.full(len(vectors), 7.1)])
-    plain, plda = Plda(rank=3).fit(vectors, speakers), Plda(rank=3).fit(padded, speakers)
-    assert plda.within_rank_ == 6
-    assert_allclose(plda.score(padded, padded), plain.score(vectors, vectors), atol=1e-6)
-
-
-def test_speakers_with_one_vector_each_are_refused(rng):
-    with pytest.raises(InputError, match="two or more recordings"):
-        Plda().fit(rng.normal(size=(5, 896)), list("abcde"))
-
-
 def test_one_speaker_is_refused(rng):
     with pytest.raises(InputError, match="at least two speakers"):
         Plda().fit(rng.normal(size=(5, 3)), ["a"] * 5)

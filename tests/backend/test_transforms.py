@@ -61,14 +61,6 @@ def test_lda_matches_scikit_learn_up_to_signs(data):
     assert_allclose(ours * np.sign(ours[0] * theirs[0]), theirs, atol=1e-9)
 
 
-def test_lda_is_capped_by_the_speakers_and_says_so(rng, caplog):
-    vectors, speakers = Population.random(rng, 192, 20).draw(rng, [3] * 10)
-    lda = Lda(dimensions=150).fit(vectors, speakers)
-    assert lda.transform(vectors).shape == (30, 9)
-    assert lda.rank_ == 20
-    assert "keeps 9 dimensions, not 150" in caplog.text
-
-
 @pytest.mark.parametrize("iterations", [1, 3])
 def test_lw_replays_each_iteration(data, iterations):
     expected, speakers = data

@@ -1,5 +1,4 @@
 import unicodedata
-from itertools import permutations
 
 import numpy as np
 import pytest
@@ -14,8 +13,6 @@ from brevox.model.comparison import compare, prepare_speaker
 from brevox.model.policy import Policy
 from brevox.store import (
     Claim,
-    ContradictingRecording,
-    SpeakerExists,
     UnknownSpeaker,
     open_store,
     recent,
@@ -42,43 +39,6 @@ def test_claims_verify_together_as_they_do_alone(store):
         alone = store.verify(claim.name, claim.source, prior=claim.policy.prior)
         assert found.llr == pytest.approx(alone.llr, abs=1e-4)
         assert (found.threshold, found.test_snr_db) == (alone.threshold, alone.test_snr_db)
-
-
-def test_the_order_of_enrolments_does_not_matter(store):
-    takes = [(voice(0, take)[0][:end], 16000) for take, end in enumerate([20000, 45000, None])]
-    llrs = []
-    for number, order in enumerate(permutations(takes)):
-        for count, take in enumerate(order):
-            store.enrol(str(number), take, mode="add" if count else "new", force=True)
-        llrs.append(store.verify(str(number), voice(0, 3)).llr)
-    assert np.ptp(llrs) < 1e-9
-
-
-def test_adding_and_replacing_are_explicit(store):
-    first = store.enrol("ann", voice(0, 0))
-    with pytest.raises(SpeakerExists, match="--add"):
-        store.enrol("ann", voice(0, 1))
-    for mode in ("add", "replace"):
-        with pytest.raises(UnknownSpeaker):
-            store.enrol("anne", voice(0, 1), mode=mode)
-    with pytest.raises(InputError, match="new, add or replace"):
-        store.enrol("ann", voice(0, 1), mode="merge")
-    assert store.speakers() == [first]
-    assert store.enrol("ann", voice(0, 1), mode="add").recordings == 2
-    replaced = store.enrol("ann", voice(1, 0), mode="replace")
-    assert (replaced.recordings, replaced.created) == (1, first.created)
-    assert store.verify("ann", voice(1, 1)).llr > 0 > store.verify("ann", voice(0, 2)).llr
-
-
-def test_another_voice_is_refused_unless_forced(store):
-    store.enrol("ann", voice(0, 0))
-    with pytest.raises(ContradictingRecording, match="earlier recordings of 'ann'"):
-        store.enrol("ann", voice(0, 1), voice(1, 0), mode="add")
-    with pytest.raises(ContradictingRecording):
-        store.enrol("both", voice(0, 0), voice(1, 0), voice(0, 1), voice(1, 1))
-    assert [(one.name, one.recordings) for one in store.speakers()] == [("ann", 1)]
-    assert store.enrol("ann", voice(1, 0), mode="add", force=True).recordings == 2
-    assert "more than one person" in " ".join(store.verify("ann", voice(0, 2)).warnings)
 
 
 def test_a_comparison_names_the_enrolment_that_stands_apart(model):

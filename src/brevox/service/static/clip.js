@@ -28,7 +28,10 @@ export class Clip {
     this.waveform = new Waveform(find("canvas", root));
     this.acceptFiles();
     this.offerPlayback();
-    find(".channel select", root).onchange = onChange;
+    find(".channel select", root).onchange = () => {
+      this.draw(this.file);
+      onChange();
+    };
     find(".record", root).onclick = () =>
       this.recording ? this.stop() : reporting(root, () => this.record());
     addEventListener("hashchange", () => this.stop());
@@ -156,7 +159,8 @@ export class Clip {
     if (file !== this.file) return;
     // The service reads more formats than browsers do, so the file may still be good.
     if (!audio) return void (find(".empty", this.root).textContent = "No preview of this file");
-    const samples = audio.getChannelData(0);
+    const { channel = 0 } = this.channelAs("channel");
+    const samples = audio.getChannelData(Math.min(channel, audio.numberOfChannels - 1));
     const step = DRAWN_RATE / 100;
     const count = Math.ceil(samples.length / step);
     this.waveform.show(

@@ -87,7 +87,7 @@ def _open(
         settings |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels}C"}
     try:
         # It gets a stream, never a name that it could take for a URL.
-        return av.open(
+        container: av.container.InputContainer = av.open(
             file,
             "r",
             format=raw.demuxer if raw else None,
@@ -97,6 +97,7 @@ def _open(
     # PyAV passes on the file's own error when a damaged header makes it seek out of range.
     except (av.FFmpegError, OSError, ValueError, OverflowError) as error:
         raise _not_audio(name) from error
+    return container
 
 
 def _tracks(container: av.container.InputContainer, name: str) -> list[av.AudioStream]:

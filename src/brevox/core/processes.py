@@ -8,18 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from brevox.core.errors import BrevoxError
-from brevox.core.parallel import in_order, worker_count
+from brevox.core.parallel import ONE_BLAS_THREAD, in_order, worker_count
 
 # Workers that have lost their parent leave after this long.
 _IDLE_SECONDS = 300
-_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    # loky would take a model that is larger than the last one for a leak.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
-}
+# loky would take a model that is larger than the last one for a leak.
+_ENVIRONMENT = ONE_BLAS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
 
 
 def can_have_children() -> bool:

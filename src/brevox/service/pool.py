@@ -19,6 +19,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from brevox.core.errors import InputError
+from brevox.core.parallel import ONE_BLAS_THREAD
 from brevox.service.jobs import Jobs
 from brevox.service.refusals import Refusal
 from brevox.service.settings import TOKEN_VARIABLE, Settings
@@ -30,16 +31,7 @@ Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ONE_THREAD = dict.fromkeys(
-    (
-        "BREVOX_THREADS",
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-    ),
-    "1",
-)
+_ONE_THREAD = ONE_BLAS_THREAD | {"BREVOX_THREADS": "1"}
 # glibc would otherwise hand a request's arrays back, and fault their pages in again for the next.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _MOST_IN_BATCH = 8

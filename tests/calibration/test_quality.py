@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from model.supports import random_sides, side
@@ -74,3 +76,37 @@ def test_needs_the_qualities_it_was_trained_with(fitted):
         fitted.transform([1.0])
     with pytest.raises(InputError, match="bandwidth_hz"):
         fitted.transform([1.0], Qualities(np.ones(1)), Qualities(np.ones(1)))
+
+
+def crowded_trials(rng, count):
+    """Trials in which a crowded voice's scores are too high, and the true LLRs."""
+    is_target = np.arange(count) % 2 == 0
+    sides = [
+        replace(
+            random_sides(rng, count),
+            remoteness=rng.normal(size=count),
+            cohort_mean=rng.uniform(-2, 0, count),
+            cohort_deviation=np.ones(count),
+        )
+        for _ in range(2)
+    ]
+    llrs = np.where(is_target, 3, -3) + np.sqrt(6) * rng.normal(size=count)
+    return (llrs + 2 * (sides[0].cohort_mean + sides[1].cohort_mean), is_target, *sides), llrs
+
+
+def test_standing_undoes_what_a_crowd_adds(rng):
+    training, (trials, truth) = crowded_trials(rng, 8000)[0], crowded_trials(rng, 8000)
+    scores, is_target, *sides = trials
+    blind, aware = (QualityAware(standing=one).fit(*training) for one in (False, True))
+    best = cllr(truth, is_target)
+    assert cllr(aware.transform(scores, *sides), is_target) < best + 0.02
+    assert cllr(blind.transform(scores, *sides), is_target) > best + 0.06
+    with pytest.raises(InputError, match=r"Model\.prepare"):
+        aware.transform(scores, *(replace(one, cohort_mean=None) for one in sides))
+
+
+def test_the_quadratic_forms_equal_the_terms_that_were_fitted(rng, fitted):
+    scores, _, *sides = drifting_trials(rng, 200)[0]
+    offsets, scales = fitted._offsets_and_scales(*sides, len(scores))
+    direct = fitted.coefficients_[0] + fitted._terms(scores, *sides) @ fitted.coefficients_[1:]
+    assert offsets + scales * scores == pytest.approx(direct)

@@ -33,7 +33,9 @@ FRONT_ENDS = [
         (20, (20,), {"kind": "gain", "window_seconds": (3.0, 1.5)}),
     ]
 ] + [FrontEnd(static=Fbank(), normalisation=Normalisation(kind="none"))]
-ANALYSER = Analyser(Framing(), RelativeVad(voice_above_floor_db=6, fringe_seconds=0.08), FRONT_ENDS, True)
+ANALYSER = Analyser(
+    Framing(), RelativeVad(voice_above_floor_db=6, fringe_seconds=0.08), FRONT_ENDS, True
+)
 PARTS = {
     name: ANALYSER.analyse(samples)
     for name, samples in {

@@ -116,7 +116,7 @@ def test_accuracy_and_calibration_on_the_protocol(shared, tmp_path):
     command = ["score", speech / "eval/segments.csv", "--trials", trials, "-o", scores]
     assert CliRunner().invoke(main, list(map(str, command))).exit_code == 0
     report = json.loads(protocol("report", speech / "eval", scores))
-    for role, eer in {"1s": 7.2, "2s": 4.3, "3s": 3.2, "pooled": 3.25}.items():
+    for role, eer in {"1s": 6.5, "2s": 4.3, "3s": 3.2, "pooled": 3.1}.items():
         assert report[role]["eer"] <= eer
     assert report["pooled"]["cllr"] <= 0.15
     for role, found in report.items():
@@ -131,3 +131,10 @@ def test_a_sliver_of_speech_is_told_to_be_longer(model):
 def test_a_list_in_place_of_one_recording_is_named(model):
     with pytest.raises(brevox.InputError, match="give one recording here"):
         model.verify(EXAMPLES / "enrol.flac", [EXAMPLES / "same.flac"])
+
+
+@pytest.mark.parametrize("seconds", [1.3, 1.9, 2.4])
+def test_zeros_after_a_cut_word_leave_it_speech(model, seconds):
+    cut = clip("same")[: int(seconds * RATE)]
+    both = model.embed((cut, RATE), (np.r_[cut, np.zeros(RATE, np.float32)], RATE))
+    assert np.ptp(both.qualities.speechlikeness) < 0.05

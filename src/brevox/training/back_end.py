@@ -17,6 +17,7 @@ from brevox.core.errors import InputError
 from brevox.metrics import evaluate
 from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
+from brevox.training.calibration import fit_calibrator
 from brevox.training.copies import CLEAN, seeded
 from brevox.training.examples import Examples
 from brevox.training.search import choose_settings
@@ -25,7 +26,6 @@ from brevox.training.trials import (
     draw_trials,
     held_out_scores,
     supported_bounds,
-    trial_weights,
     with_like_impostors,
 )
 
@@ -51,8 +51,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     with _quiet_back_end():
         choose_settings(matched, recipe)
         scored = held_out_scores(recipe.backend, matched, trials)
-    weights = trial_weights(examples, trials)
-    recipe.calibrator.fit(scored.scores, trials.is_target, *scored.sides, weights=weights)
+    fit_calibrator(recipe.calibrator, examples, trials, scored)
     recipe.backend.fit(examples.embeddings)
     bounds = supported_bounds(examples, trials)
     llrs = bounds.apply(recipe.calibrator.transform(scored.scores, *scored.sides))

@@ -20,6 +20,7 @@ from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 
 _LEAST_SPEAKERS_TO_SPLIT = 30
+_MOST_AXES, _VOICES_PER_AXIS = 20, 16
 # Each fold copies most of the vectors.
 _FOLDS_AT_ONCE = 2
 
@@ -71,9 +72,9 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
 
 
 def with_like_impostors(examples: Examples) -> Examples:
-    """Where no column gives impostor groups, split the speakers by their voices' main axis.
+    """Where no column gives impostor groups, split the speakers into two kinds of voice.
 
-    That axis mostly tells the sex. Impostors of the other sex are too easy, and a calibration
+    Those are mostly the sexes. Impostors of the other sex are too easy, and a calibration
     that counted them would accept too many of the ones that a speaker really meets.
     """
     is_plain = (examples.speeds == 1) & (examples.channels == CLEAN) & (examples.people != "")
@@ -81,9 +82,17 @@ def with_like_impostors(examples: Examples) -> Examples:
     if len(set(examples.groups)) > 1 or len(people) < _LEAST_SPEAKERS_TO_SPLIT:
         return examples
     voices = unit_length(group_sums(unit_length(examples.embeddings.vectors[is_plain]), codes))
-    voices -= voices.mean(axis=0)
-    axis = np.linalg.eigh(voices.T @ voices).eigenvectors[:, -1]
-    return replace(examples, groups=np.isin(examples.people, people[voices @ axis > 0]))
+    return replace(examples, groups=np.isin(examples.people, people[_halves(voices)]))
+
+
+def _halves(voices: Array) -> Array:
+    """From the main axis, turn towards the gap between two clusters, within the leading axes."""
+    leading = min(_MOST_AXES, 1 + len(voices) // _VOICES_PER_AXIS)
+    axes = np.linalg.svd(voices - voices.mean(axis=0), full_matrices=False).U[:, :leading]
+    position = axes[:, 0]
+    for _ in range(30):
+        position = axes @ (axes.T @ np.tanh(2 * position / position.std()))
+    return np.asarray(position > 0)
 
 
 def trial_weights(examples: Examples, trials: HeldOutTrials) -> Array:

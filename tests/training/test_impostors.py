@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from brevox.backend import Cosine
 from brevox.backend.scored import ScoredTrials
 from brevox.calibration import QualityAware
 from brevox.core.embeddings import Embeddings, Qualities
+from brevox.recipe import read_recipe
 from brevox.recipe.plan import Plan
 from brevox.training.calibration import fit_calibrator
 from brevox.training.examples import Examples
+from brevox.training.search import choose_settings
 from brevox.training.trials import HeldOutTrials, trial_weights, with_like_impostors
 
 
@@ -51,3 +54,11 @@ def test_calibration_allows_for_a_shared_channel_that_passes_for_clean(rng):
     fit_calibrator(wary, examples, HeldOutTrials(rows, rows, is_target), scored)
     impostor = np.array([2.5]), qualities[:1], qualities[:1]
     assert wary.transform(*impostor) < trusting.transform(*impostor) - 1
+
+
+@pytest.mark.parametrize(("speakers", "kept"), [(20, False), (50, True)])
+def test_few_speakers_get_no_standing_terms_even_without_a_search(rng, speakers, kept):
+    recipe = read_recipe("default")
+    recipe.backend.scorer = Cosine()
+    choose_settings(two_kinds_of_voice(rng, speakers)[0], recipe)
+    assert recipe.calibrator.standing is kept

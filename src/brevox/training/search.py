@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,16 +30,17 @@ _LEAST_SPEAKERS_FOR_STANDING = 40
 
 def choose_settings(examples: Examples, recipe: Recipe) -> None:
     """Set the shrinkage, and drop the cohort and the standing terms unless they help."""
-    backend, calibrator, plan = recipe.backend, recipe.calibrator, recipe.training
+    backend, plan = recipe.backend, recipe.training
+    calibrators = [recipe.calibrator]
+    if isinstance(recipe.calibrator, QualityAware) and recipe.calibrator.standing:
+        calibrators.insert(0, replace(recipe.calibrator, standing=False))
+        if _repeated_speakers(examples) < _LEAST_SPEAKERS_FOR_STANDING:
+            calibrators.pop()
+            recipe.calibrator = calibrators[0]
     if not (plan.shrinkages and isinstance(backend.scorer, Joint | Plda)):
         return
     sample = _sample_cuts(examples, plan.seed)
     judge = _Judge(sample, draw_trials(sample, plan.seed, _DRAWS))
-    calibrators = [calibrator]
-    if isinstance(calibrator, QualityAware) and calibrator.standing:
-        calibrators = [replace(calibrator, standing=False)]
-        if judge.repeated_speakers >= _LEAST_SPEAKERS_FOR_STANDING:
-            calibrators.append(calibrator)
 
     scorers = {value: replace(backend.scorer, shrinkage=value) for value in plan.shrinkages}
     scored = {value: judge.score(replace(backend, scorer=one)) for value, one in scorers.items()}
@@ -68,10 +70,6 @@ class _Judge:
     examples: Examples
     trials: HeldOutTrials
 
-    @property
-    def repeated_speakers(self) -> int:
-        return len(set(self.examples.people[self.trials.enrol[self.trials.is_target]]))
-
     def score(self, backend: Backend) -> ScoredTrials:
         return held_out_scores(backend, self.examples, self.trials)
 
@@ -97,6 +95,12 @@ class _Judge:
         kinds = [kind for kind in (is_clean, ~is_clean) if len(np.unique(is_target[kind])) == 2]
         costs = [cllr(llrs[kind], is_target[kind]) for kind in kinds or [slice(None)]]
         return float(np.prod(costs) ** (1 / len(costs)))
+
+
+def _repeated_speakers(examples: Examples) -> int:
+    occasions = set(zip(examples.people.tolist(), examples.occasions.tolist(), strict=True))
+    sessions = Counter(person for person, _ in occasions if person)
+    return sum(count > 1 for count in sessions.values())
 
 
 def _sample_cuts(examples: Examples, seed: int) -> Examples:

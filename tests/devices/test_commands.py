@@ -20,6 +20,8 @@ def test_train_embed_and_score_agree_with_the_cpu(device_name, tmp_path, monkeyp
     for speaker, take in np.ndindex(12, 3):
         write_wav(voices / f"{speaker:03}" / f"{take}.wav", speak(speaker, rng))
     recipe.write_text(SMALL_RECIPE)
+    # A model file is tried out on the CPU as it loads.
+    monkeypatch.setattr("brevox.model.loading.check_sound", lambda *_: None)
     used, put = set(), Device.put
     monkeypatch.setattr(Device, "put", lambda self, *given: used.add(self) or put(self, *given))
 

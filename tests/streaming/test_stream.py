@@ -13,7 +13,8 @@ from streaming.voices import ENROL, EXAMPLES, OTHER, RATE, SAME, TALK, chunks, e
 
 from brevox import InputError, audio
 from brevox.features import EnergyVad
-from brevox.streaming import Stream, embedders
+from brevox.model import accumulator
+from brevox.streaming import Stream
 from brevox.streaming.looks import Looks
 
 SAME_AUDIO = "The test holds the same audio"
@@ -58,13 +59,13 @@ def test_chunking_changes_no_look(rate, rng):
 
 
 def test_costs_do_not_grow_with_the_stream(monkeypatch):
-    aligned, statistics = [], embedders._statistics
+    aligned, statistics = [], accumulator._statistics
 
     def counting(extractor, features):
         aligned.append(len(features[extractor.front_end]))
         return statistics(extractor, features)
 
-    monkeypatch.setattr(embedders, "_statistics", counting)
+    monkeypatch.setattr(accumulator, "_statistics", counting)
     looks = Looks(model().recipe, RATE, math.inf, math.inf)
     held, work = [], []
     tracemalloc.start()

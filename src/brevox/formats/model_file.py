@@ -128,6 +128,9 @@ def _read_header(metadata: Mapping[str, str], kind: type, where: object) -> _Hea
 
 
 def _decode(header: _Header, tensors: dict[str, Array], kind: type[Stored]) -> Stored:
+    # Other packages teach NumPy more number types.
+    if any(tensor.dtype.isbuiltin == 2 for tensor in tensors.values()):
+        raise ValueError("it holds an unknown type of number")
     if header.checksum is not None and header.checksum != _checksum(header, tensors):
         raise ValueError("its checksum does not match")
 

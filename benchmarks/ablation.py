@@ -17,7 +17,7 @@ from conditions import Evaluation
 
 import brevox
 from brevox.backend import Backend, Centre, Cosine, LengthNorm, Plda
-from brevox.calibration import Logistic, Qmf
+from brevox.calibration import Logistic, Qmf, QualityAware
 from brevox.formats.manifest import read_segments
 from brevox.metrics import cllr, confidence_intervals, difference_intervals
 from brevox.recipe import read_recipe
@@ -42,6 +42,7 @@ def variants(recipe, examples):
     joint, normalise = recipe.backend.scorer, (Centre(), LengthNorm())
     yield "The default", changed(), examples
     yield "No cohort", changed(backend=Backend(scorer=joint)), examples
+    yield "No standing", changed(calibrator=QualityAware()), examples
     yield "QMF calibration", changed(calibrator=Qmf()), examples
     yield "One scale and offset", changed(calibrator=Logistic()), examples
     yield "No degraded copies", changed(), examples[examples.channels == CLEAN]

@@ -1,7 +1,5 @@
 """The command line. Each command is the `command` of the module of its name."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -81,8 +79,6 @@ def _unavailable(name: str, error: BrevoxError) -> click.Command:
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress, and log only warnings.")
 def main(quiet: bool) -> None:
     """Speaker verification that stays accurate and honest on a few seconds of speech."""
-    # Collecting every module at exit takes a tenth of a cold `verify`.
-    atexit.register(gc.freeze)
     # Windows gives redirected output a code page that lacks the letters of most names.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

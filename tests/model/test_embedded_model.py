@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +139,11 @@ def test_zeros_after_a_cut_word_leave_it_speech(model, seconds):
     cut = clip("same")[: int(seconds * RATE)]
     both = model.embed((cut, RATE), (np.r_[cut, np.zeros(RATE, np.float32)], RATE))
     assert np.ptp(both.qualities.speechlikeness) < 0.05
+
+
+def test_an_adapted_model_is_calibrated_without_standing(model, rng):
+    members = model.recipe.backend.cohort.members[:200]
+    shift = 2 * members.vectors.std(axis=0) * rng.normal(size=members.vectors.shape[1])
+    adapted = brevox.adapt(replace(members, vectors=members.vectors + shift), model).model
+    assert model.recipe.calibrator.standing
+    assert not adapted.recipe.calibrator.base_.standing

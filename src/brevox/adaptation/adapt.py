@@ -9,6 +9,7 @@ from brevox.adaptation.results import Adaptation
 from brevox.adaptation.trust import NEGLIGIBLE_DRIFT, drift, move_familiarity, provisional
 from brevox.backend import Backend
 from brevox.backend.scored import ScoredTrials
+from brevox.calibration import QualityAware
 from brevox.calibration.corrected import Corrected, Origin
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
@@ -35,6 +36,8 @@ def adapt(data: Data, model: Model, *, name: str | None = None) -> Adaptation:
         raise InputError(
             f"the model {model.name} is adapted already; adapt its original to all the data at once"
         )
+    if isinstance(calibrator.base_, QualityAware):
+        calibrator.base_ = calibrator.base_.without_standing_ or calibrator.base_
     examples, model = gather(data, model)
     sample = draw_sample(examples.embeddings)
     domain, old, support = Domain.of(sample), model.recipe.backend, model.support
@@ -43,7 +46,8 @@ def adapt(data: Data, model: Model, *, name: str | None = None) -> Adaptation:
     new, change = shift_back_end(old, domain), None
     if support:
         seen = support.measure(domain.embeddings)
-        change = drift(*(_some_llrs(model, backend, seen) for backend in (old, new)))
+        llrs = (_some_llrs(calibrator, backend, seen) for backend in (old, new))
+        change = drift(*map(support.bounds.apply, llrs))
         familiarity = move_familiarity(support.familiarity, seen, domain.voices)
         support = msgspec.structs.replace(support, familiarity=familiarity)
     recipe, moved = model.recipe, change is None or change > NEGLIGIBLE_DRIFT
@@ -75,7 +79,7 @@ def _check_enough(domain: Domain) -> None:
         )
 
 
-def _some_llrs(model: Model, backend: Backend, embeddings: Embeddings) -> Array:
+def _some_llrs(calibrator: Corrected, backend: Backend, embeddings: Embeddings) -> Array:
     """Of random pairs of sessions, the same for any back end."""
     rng = seeded("drift")
     few = embeddings[rng.permutation(len(embeddings))[:_DRIFT_ROWS]]
@@ -83,5 +87,4 @@ def _some_llrs(model: Model, backend: Backend, embeddings: Embeddings) -> Array:
     pairs = rng.integers(len(few), size=(2, _DRIFT_TRIALS))
     enrol, test = pairs[:, few.sessions[pairs[0]] != few.sessions[pairs[1]]]
     scored = ScoredTrials.of(backend, few, enrol, test)
-    llrs = model.recipe.calibrator.transform(scored.scores, *scored.sides)
-    return model.require_support().bounds.apply(llrs)
+    return calibrator.transform(scored.scores, *scored.sides)

@@ -37,6 +37,8 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
 
     conditions_: Conditions | None = None
     standing_ranges_: dict[str, tuple[float, float]] = msgspec.field(default_factory=dict)
+    without_standing_: "QualityAware | None" = None
+    """For a back end that has moved, since standing in another cohort means something else."""
     bends_: Array = UNFITTED
     """γ₀, z₀, γ₁, z₁"""
     least_scale_: Positive = 1e-9

@@ -7,6 +7,7 @@ import numpy as np
 from brevox.backend.conditions import Conditions
 from brevox.backend.scored import ScoredTrials
 from brevox.calibration.base import Calibrator
+from brevox.calibration.quality import QualityAware
 from brevox.core.arrays import Array
 from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
@@ -26,6 +27,11 @@ def fit_calibrator(
         is_target = np.r_[is_target, is_target[rows]]
         weights = np.r_[weights, _DISGUISED_WEIGHT * weights[rows]]
     calibrator.fit(scored.scores, is_target, *scored.sides, weights=weights)
+    if isinstance(calibrator, QualityAware) and calibrator.standing:
+        plain = QualityAware(prior=calibrator.prior, ridge=calibrator.ridge)
+        calibrator.without_standing_ = plain.fit(
+            scored.scores, is_target, *scored.sides, weights=weights
+        )
 
 
 def _disguised(

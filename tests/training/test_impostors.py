@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from brevox.adaptation.calibrate import _labelled
 from brevox.backend import Cosine
 from brevox.backend.scored import ScoredTrials
 from brevox.calibration import QualityAware
@@ -62,3 +63,8 @@ def test_few_speakers_get_no_standing_terms_even_without_a_search(rng, speakers,
     recipe.backend.scorer = Cosine()
     choose_settings(two_kinds_of_voice(rng, speakers)[0], recipe)
     assert recipe.calibrator.standing is kept
+
+
+def test_ten_calibration_speakers_of_two_sexes_still_fill_five_folds(rng):
+    examples, kinds = two_kinds_of_voice(rng, 10)
+    assert len(set(_labelled(replace(examples, groups=kinds.astype(str)), 0, 2).folds)) == 5

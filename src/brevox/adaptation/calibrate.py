@@ -125,7 +125,9 @@ def _labelled(examples: Examples, seed: int, least: int) -> Examples:
         )
     if len(set(groups)) >= count:
         groups = np.full(len(groups), "")
-    folds = assign_folds(people, examples.occasions, groups, FOLDS, seed)
+    # These trials cross folds, so small groups need not make the folds few. With two or three,
+    # leaving a pair out would leave the back end all but unadapted.
+    folds = assign_folds(people, examples.occasions, np.zeros(len(people)), FOLDS, seed)
     return replace(examples, folds=folds, groups=groups)
 
 

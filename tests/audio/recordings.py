@@ -42,9 +42,9 @@ def wav_of(samples, rate=RATE):
     return wav(pcm16(rows).T.tobytes(), rate=rate, channels=len(rows))
 
 
-def encoded(samples, container, codec, *, rate=RATE, layout="mono", picture=None):
+def encoded(samples, container, codec, *, rate=RATE, layout="mono", picture=None, piped=False):
     """`picture` adds a "cover" or a "video" track. Without `samples` there is no audio track."""
-    file = io.BytesIO()
+    file = Pipe() if piped else io.BytesIO()
     with av.open(file, "w", container) as output:
         tracks = []
         if picture:

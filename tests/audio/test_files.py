@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from audio.recordings import (
     RATE,
+    Pipe,
     chord,
     encoded,
     likeness,
@@ -22,10 +23,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from brevox.audio import read
+from brevox.audio.live import read_live
 from brevox.core.errors import InputError, UnreadableAudio
 
 SOUND = chord()
 STEP = 2.0**-15
+CHUNKED = [("wav", "pcm_s16le"), ("aiff", "pcm_s16be"), ("w64", "pcm_s16le"), ("caf", "pcm_s16le")]
 COMPRESSED = [
     ("flac", "flac"),
     ("mp3", "libmp3lame"),
@@ -38,6 +41,17 @@ COMPRESSED = [
 
 def read_bytes(data, **options):
     return read(io.BytesIO(data), RATE, **options)
+
+
+def assert_is_read_every_way(data):
+    live = np.concatenate(list(read_live(Pipe(data), RATE)))
+    for samples in (read_bytes(data), read(Pipe(data), RATE), live):
+        assert_allclose(samples, SOUND, atol=STEP)
+
+
+def id3(size, *, footer=False):
+    head = bytes([4, 0, 0x10 * footer, *(size >> shift & 127 for shift in (21, 14, 7, 0))])
+    return b"ID3" + head + bytes(size) + (b"3DI" + head) * footer
 
 
 @pytest.mark.parametrize(
@@ -214,19 +228,75 @@ def test_what_follows_the_samples_of_a_wav_is_not_sound(trailer):
     assert_allclose(read_bytes(wav_of(SOUND) + trailer), SOUND, atol=STEP)
 
 
+@pytest.mark.parametrize(("container", "codec"), [*CHUNKED, ("aiff", "pcm_f32be")])
+def test_a_file_that_was_written_to_a_pipe_is_read_to_the_end(container, codec):
+    assert_is_read_every_way(encoded(SOUND, container, codec, piped=True))
+
+
+@pytest.mark.parametrize(("container", "codec"), CHUNKED)
+def test_samples_after_a_stale_length_are_read(container, codec):
+    order = ">i2" if codec.endswith("be") else "<i2"
+    start, rest = np.split(pcm16(SOUND), [4000])
+    file = encoded(start * STEP, container, codec) + rest.astype(order).tobytes()
+    assert_array_equal(read_bytes(file), pcm16(SOUND) * STEP)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "chunk"),
+    [
+        ("aiff", "pcm_s16be", b"ANNO" + struct.pack(">I", 4000)),
+        ("caf", "pcm_s16le", b"free" + struct.pack(">Q", 4000)),
+        ("w64", "pcm_s16le", bytes.fromhex("6a756e6bf3acd3118cd100c04f8edb8a b80f000000000000")),
+    ],
+)
+def test_a_chunk_after_the_samples_is_not_sound(container, codec, chunk):
+    assert_allclose(
+        read_bytes(encoded(SOUND, container, codec) + chunk + b"x" * 4000), SOUND, atol=STEP
+    )
+
+
+@pytest.mark.parametrize("container", ["w64", "caf"])
+def test_the_headers_that_sox_repeats_in_a_pipe_are_not_sound(container):
+    header = bytearray(encoded(SOUND, container, "pcm_s16le")[: -2 * RATE])
+    length = slice(-8, None) if container == "w64" else slice(-12, -4)
+    header[length] = struct.pack("<Q", 23) if container == "w64" else struct.pack(">Q", 4)
+    file = bytes(2 * header + pcm16(SOUND).tobytes() + header)
+    assert_array_equal(read_bytes(file), pcm16(SOUND) * STEP)
+
+
+@pytest.mark.parametrize(("container", "codec"), [*CHUNKED, ("au", "pcm_s16be"), ("flac", "flac")])
+@pytest.mark.parametrize(
+    "tags", [id3(0), id3(90, footer=True) + id3(5), id3(3 << 20)], ids=["empty", "two", "cover"]
+)
+def test_id3_tags_before_any_header_are_passed_over(container, codec, tags):
+    assert_is_read_every_way(tags + encoded(SOUND, container, codec))
+    assert_is_read_every_way(tags + encoded(SOUND, container, codec, piped=True))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "cause"), [("VOX", "6 or 8 kHz"), ("raw", "rate or coding"), ("pcm", "rate or")]
+)
+def test_samples_of_an_unknown_rate_are_refused_with_a_remedy(suffix, cause, tmp_path):
+    (path := tmp_path / f"call.{suffix}").write_bytes(mu_law(SOUND))
+    with pytest.raises(UnreadableAudio, match=f"{path.name}: .*{cause}.*`sox "):
+        read(path, RATE)
+    path.write_bytes(wav_of(SOUND))
+    assert_allclose(read(path, RATE), SOUND, atol=STEP)
+
+
 @pytest.mark.parametrize("is_finished", [True, False])
 def test_rf64(is_finished):
     file = wav(pcm16(SOUND).tobytes(), size=0xFFFFFFFF)
     sizes = np.array([len(file) + 28, 2 * RATE, RATE]) * is_finished
     ds64 = struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0)
-    assert_allclose(read_bytes(b"RF64" + file[4:12] + ds64 + file[12:]), SOUND, atol=STEP)
+    assert_is_read_every_way(b"RF64" + file[4:12] + ds64 + file[12:])
 
 
 def test_a_big_endian_wav_is_not_read_as_noise():
     form = struct.pack(">4sIHHIIHH", b"fmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16)
     body = form + struct.pack(">4sI", b"data", 2 * RATE) + pcm16(SOUND).astype(">i2").tobytes()
     file = struct.pack(">4sI4s", b"RIFX", 4 + len(body), b"WAVE") + body
-    assert_allclose(read_bytes(file), SOUND, atol=STEP)
+    assert_is_read_every_way(file)
 
 
 def test_a_disk_that_fails_in_mid_file_is_named():
@@ -276,7 +346,7 @@ def test_junk_is_refused_by_name(content, suffix, tmp_path):
         read(path, RATE)
 
 
-@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), *COMPRESSED])
+@pytest.mark.parametrize(("container", "codec"), [*CHUNKED, *COMPRESSED])
 def test_any_damage_gives_finite_samples_or_a_refusal(container, codec):
     file = encoded(chord(0.3), container, codec)
     places = st.integers(0, 100) | st.integers(0, len(file) - 1)
@@ -335,11 +405,17 @@ def test_an_open_file_is_read_whole_each_time_and_left_open(mode, tmp_path):
         assert not file.closed
 
 
-def test_a_pipe_is_read():
+class WindowsPipe(io.FileIO):
+    def seekable(self):
+        return True
+
+
+@pytest.mark.parametrize("opener", [open, WindowsPipe])
+def test_a_pipe_is_read(opener):
     outlet, inlet = os.pipe()
     os.write(inlet, wav_of(chord(0.1)))
     os.close(inlet)
-    with os.fdopen(outlet, "rb") as pipe:
+    with opener(outlet, "rb") as pipe:
         assert_allclose(read(pipe, RATE), chord(0.1), atol=STEP)
 
 

@@ -1,17 +1,20 @@
 """Files decoded by FFmpeg, through PyAV."""
 
 import logging
+import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, BinaryIO, TypeAlias, cast
+from pathlib import PurePath
+from typing import Any, TypeAlias, cast
 
 import av
 import numpy as np
 
 from brevox.audio.blocks import BLOCK_SAMPLES, Block, check_channels, check_rate, to_unit_scale
-from brevox.audio.headers import Headerless
+from brevox.audio.headers import UNSTATED, Headerless
+from brevox.audio.view import View
 from brevox.core.arrays import Array
 from brevox.core.errors import UnreadableAudio
 
@@ -27,6 +30,7 @@ CONTAINERS = (
     "mpeg,mpegts"
 )
 
+_WAV = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 # A track that falls further behind the others than this is taken to have ended.
 _MAX_LAG_SAMPLES = 4 * BLOCK_SAMPLES
@@ -40,17 +44,10 @@ _Frames: TypeAlias = Iterator[tuple[int, av.AudioFrame]]
 """Each with the number of its track."""
 
 
-def decode_container(
-    file: BinaryIO,
-    name: str,
-    options: Mapping[str, str],
-    *,
-    raw: Headerless | None = None,
-    big_endian: bool = False,
-    promptly: bool = False,
-) -> Iterator[Block]:
+def decode_container(file: View, raw: Headerless | None, *, promptly: bool) -> Iterator[Block]:
     """The channels of all audio tracks. `promptly` yields each packet without waiting for more."""
-    with _open(file, name, options, raw) as container:
+    name, big_endian = file.name, not raw and file.peek(0, 4) == b"RIFX"
+    with _open(file, raw, promptly) as container:
         tracks = _tracks(container, name)
         frames = _frames(container, tracks, name, big_endian)
         try:
@@ -72,31 +69,37 @@ class NotAudio(UnreadableAudio):
 
 
 def _not_audio(name: str) -> NotAudio:
-    return NotAudio(
-        f"{name}: empty, damaged or not audio; use wav, flac, mp3, ogg, opus, m4a, webm or SPHERE"
-    )
+    usual = "empty, damaged or not audio; use wav, flac, mp3, ogg, opus, m4a, webm or SPHERE"
+    return NotAudio(f"{name}: {UNSTATED.get(PurePath(name).suffix.lower(), usual)}")
 
 
-def _open(
-    file: BinaryIO, name: str, options: Mapping[str, str], raw: Headerless | None
-) -> av.container.InputContainer:
+def _packet_bytes(file_bytes: int | None) -> int:
+    """Of WAV. FFmpeg searches the first packet for DTS, and 256 bytes of that search cost as much
+    as handling a packet. This size makes the sum of the two least."""
+    return min(max(math.isqrt(256 * (file_bytes or 1 << 24)), 1 << 12), 1 << 17)
+
+
+def _open(file: View, raw: Headerless | None, promptly: bool) -> av.container.InputContainer:
     # FFmpeg would search 32 packets of a WAV file for DTS.
-    settings = {"max_probe_packets": "1", "format_whitelist": CONTAINERS, **options}
+    settings = {"max_probe_packets": "1", "format_whitelist": CONTAINERS}
+    if promptly:
+        # By default FFmpeg studies up to 5 s of a stream before it hands over any.
+        settings["analyzeduration"] = "1"
+    else:
+        settings["max_size"] = str(_packet_bytes(file.size))
+    # Naming the commonest format spares it the trial of every other.
+    demuxer = "wav" if _WAV.match(file.peek(0, 12)) else None
     if raw:
-        settings["format_whitelist"] = raw.demuxer
+        settings["format_whitelist"] = demuxer = raw.demuxer
         settings |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels}C"}
     try:
         # It gets a stream, never a name that it could take for a URL.
         container: av.container.InputContainer = av.open(
-            file,
-            "r",
-            format=raw.demuxer if raw else None,
-            container_options=settings,
-            **_ANY_TAGS,
+            file, "r", format=demuxer, container_options=settings, **_ANY_TAGS
         )
     # PyAV passes on the file's own error when a damaged header makes it seek out of range.
     except (av.FFmpegError, OSError, ValueError, OverflowError) as error:
-        raise _not_audio(name) from error
+        raise _not_audio(file.name) from error
     return container
 
 
@@ -154,7 +157,9 @@ def _frames(
             damaged += 1
         else:
             decoded += len(frames)
-            yield from ((track, frame) for frame in frames if frame.samples)
+            for frame in frames:
+                if frame.samples:
+                    yield track, frame
     if not decoded and (damaged or not _rate(tracks[0])):
         raise _not_audio(name)
     if damaged > max(1, MAX_DAMAGED_SHARE * packets):

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.audio.blocks import BLOCK_SAMPLES, MAX_CHANNELS, Block, check_rate, to_unit_scale
-from brevox.audio.headers import HEAD_BYTES, headerless, understates_length
+from brevox.audio.headers import HEAD_BYTES, Headerless, headerless
+from brevox.audio.mending import mend
 from brevox.audio.shorten import decode_shortened, is_shortened_mu_law
+from brevox.audio.view import View
 from brevox.core.errors import InputError, UnreadableAudio
 from brevox.core.files import PathLike
 
@@ -24,9 +26,6 @@ Source: TypeAlias = PathLike | BinaryIO | tuple[ArrayLike, int]
 
 # Floats may overshoot ±1 a little. Far beyond it they were meant as integers, or are not sound.
 SUSPECT_PEAK, MAX_PEAK = 16.0, 2.0**31
-
-# Large packets decode a long WAV file faster, but FFmpeg spends 2 ms searching the first for DTS.
-_SMALL_PACKET, _LARGE_PACKET, _LARGE_FILE_BYTES = "4096", "65536", 1 << 20
 
 
 def describe(source: Source) -> str:
@@ -40,7 +39,7 @@ def decode(source: Source) -> Iterator[Block]:
     name, loudest = describe(source), 0.0
     for block in _open(source):
         check_rate(block.rate, name)
-        peak = float(abs(block.samples).max())
+        peak = float(max(block.samples.max(), -block.samples.min()))
         if not np.isfinite(peak):
             raise UnreadableAudio(f"{name}: some samples are NaN or infinite")
         if peak > MAX_PEAK:
@@ -95,25 +94,20 @@ def opened(source: PathLike | BinaryIO) -> Iterator[BinaryIO]:
 
 
 def _decode_file(source: PathLike | BinaryIO) -> Iterator[Block]:
+    with opened(source) as file:
+        yield from decode_stream(file, describe(source))
+
+
+def decode_stream(
+    file: BinaryIO, name: str, raw: Headerless | None = None, *, promptly: bool = False
+) -> Iterator[Block]:
+    """Unchecked blocks of an open file or pipe. `promptly` yields each packet as it arrives."""
     # PyAV is slow to import, and work on arrays or embeddings does without it.
     from brevox.audio.containers import decode_container
 
-    name = describe(source)
-    with opened(source) as file:
-        if not file.seekable():
-            yield from decode_container(file, name, {"max_size": _LARGE_PACKET})
-            return
-        size = file.seek(0, io.SEEK_END)
-        file.seek(0)
-        head = file.read(HEAD_BYTES)
-        if is_shortened_mu_law(head):
-            yield from decode_shortened(file, head, name)
-            return
-        options = {
-            "max_size": _SMALL_PACKET if size < _LARGE_FILE_BYTES else _LARGE_PACKET,
-            "ignore_length": str(int(understates_length(file, head, size))),
-        }
-        file.seek(0)
-        yield from decode_container(
-            file, name, options, raw=headerless(name, head), big_endian=head.startswith(b"RIFX")
-        )
+    view = View(file, name)
+    if not (raw := raw or headerless(name, view.peek(0, HEAD_BYTES))):
+        mend(view)
+        if is_shortened_mu_law(head := view.peek(0, HEAD_BYTES)) and view.seekable():
+            return decode_shortened(cast(BinaryIO, view), head, name)
+    return decode_container(view, raw, promptly=promptly)

@@ -1,21 +1,19 @@
 """Mono samples for a listener, who cannot wait for the end of the audio."""
 
-import io
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from brevox.audio.blocks import Block, check_rate
 from brevox.audio.channels import Talkers, mono
-from brevox.audio.containers import NotAudio, decode_container
-from brevox.audio.decode import decode, describe, opened
+from brevox.audio.containers import NotAudio
+from brevox.audio.decode import decode_stream, describe, opened
 from brevox.audio.headers import Headerless
 from brevox.audio.resample import Resampler
+from brevox.audio.view import can_seek
 from brevox.core.arrays import Array
 from brevox.core.errors import UnreadableAudio
 from brevox.core.files import PathLike
 
-# By default FFmpeg studies up to 5 s of a stream before it hands over any.
-_PROMPT = {"analyzeduration": "1"}
 # How often, and how far back, arriving channels are checked for different talkers.
 _CHECK_SECONDS, _CHECKED_SECONDS = 0.25, 60.0
 
@@ -31,10 +29,10 @@ def read_live(
     """Chunks at `rate` Hz. From a pipe, each packet is yielded as it arrives."""
     name, resampler = describe(source), Resampler(rate, full_band)
     with opened(source) as file:
-        if channel is None and file.seekable():
+        if channel is None and can_seek(file):
             _check_whole(_blocks(file, name, raw), name)
         blocks = _blocks(file, name, raw)
-        if channel is None and not file.seekable():
+        if channel is None and not can_seek(file):
             blocks = _checked_so_far(blocks, name)
         for block in blocks:
             yield resampler.push(mono(block, channel, name), block.rate)
@@ -65,27 +63,8 @@ def _checked_so_far(blocks: Iterator[Block], name: str) -> Iterator[Block]:
 
 def _blocks(file: BinaryIO, name: str, raw: Headerless | None) -> Iterator[Block]:
     try:
-        if file.seekable():
-            file.seek(0)
-            if not raw:
-                yield from decode(file)
-                return
-        arrived = cast(BinaryIO, _Arrived(file))
-        for block in decode_container(arrived, name, _PROMPT, raw=raw, promptly=True):
+        for block in decode_stream(file, name, raw, promptly=not can_seek(file)):
             check_rate(block.rate, name)
             yield block
     except NotAudio as error:
         raise UnreadableAudio(f"{error}; for raw samples, state their rate") from error
-
-
-class _Arrived(io.RawIOBase):
-    """A buffered file's `read` would wait until it had all the bytes that were asked for."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._read = getattr(file, "read1", file.read)
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        return self._read(size)

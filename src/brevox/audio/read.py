@@ -39,8 +39,11 @@ def read(source: Source, rate: int, *, channel: int | None = None) -> Array:
 
     Channels that hold different talkers are not mixed, but refused.
     """
-    pieces = read_spans(source, rate, [Span(channel=channel)])
-    return np.concatenate([piece.samples for piece in pieces])
+    # It grows in place. Keeping the pieces to join them would touch twice the memory.
+    whole = bytearray()
+    for piece in read_spans(source, rate, [Span(channel=channel)]):
+        whole += piece.samples.data
+    return np.frombuffer(whole, np.float32)
 
 
 def read_spans(

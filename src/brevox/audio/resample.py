@@ -35,7 +35,7 @@ class Resampler:
                 self._stream = soxr.ResampleStream(input_rate, self._rate, 1)
         if self._stream is not None:
             samples = self._stream.resample_chunk(samples)
-        return np.concatenate([earlier, samples])
+        return np.concatenate([earlier, samples]) if len(earlier) else samples
 
     def drain(self) -> Array:
         stream, self._stream = self._stream, None

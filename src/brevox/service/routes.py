@@ -11,7 +11,7 @@ from fastapi import APIRouter, File, Query, Request, UploadFile
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from brevox.audio.headers import HEADERLESS
+from brevox.audio.headers import HEADERLESS, UNSTATED
 from brevox.model.policy import Policy
 from brevox.service import schemas
 from brevox.service.attempts import Attempts
@@ -197,7 +197,8 @@ async def _read(field: str, files: Sequence[UploadFile]) -> list[Upload]:
         label = f"{field} {number}" if files[1:] else field
         # The extension is all that tells the format of a switchboard's headerless files.
         suffix = PurePath(file.filename or "").suffix.lower()
-        uploads.append(Upload(label + suffix if suffix in HEADERLESS else label, await file.read()))
+        label += suffix if suffix in HEADERLESS | UNSTATED else ""
+        uploads.append(Upload(label, await file.read()))
         await file.close()
     return uploads
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from brevox.backend import Evidence
+from brevox.backend import Evidence, score_trials
 from brevox.backend.graded import GradedEvidence
 
 
@@ -49,3 +49,14 @@ def test_pooling_adds_evidence(rng):
     enrol, test = draw(rng, 12, precision, -1, 2), draw(rng, 6, precision, -1, 2)
     expected = general(enrol).pool(groups).matrix(general(test))
     assert enrol.pool(groups).matrix(test) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("sizes", [(300, 300), (3, 300)])
+@pytest.mark.parametrize("trials", [100, 20_000])
+def test_long_lists_equal_the_general_formula_to_single_precision(rng, sizes, trials):
+    enrol, test = (draw(rng, size, np.geomspace(6, 0.2, 150), -3, 3.5) for size in sizes)
+    i, j = rng.integers(0, sizes, (trials, 2)).T
+    expected = general(enrol)[i].pairs(general(test)[j])
+    assert score_trials(enrol, test, i, j) == pytest.approx(
+        expected, abs=1e-6 * abs(expected).max()
+    )

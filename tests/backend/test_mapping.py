@@ -30,7 +30,7 @@ def test_each_segment_gets_the_model_of_the_nearest_duration(data, seconds, cuts
     expected = JointGmm().fit(long, short).transform(short)
     assert_allclose(mapping.transform(short, lasting(seconds)), expected)
     assert mapping.pair_counts_.tolist() == [100, 100]
-    assert mapping.ranks == [6, 6]
+    assert [model.rank_ for model in mapping.models_] == [6, 6]
 
 
 def test_the_mixed_model_learns_from_all_cuts_with_at_most_half_the_speech(data):

@@ -127,12 +127,16 @@ class Side(Protocol):
 
     def __getitem__(self, rows: Array | slice) -> Self: ...
 
+    def in_bulk(self) -> Self:
+        """This side as many blocks of trials share it: moved to the current device once."""
+        ...
+
     def matrix(self, test: Self) -> Array:
-        """(len(self), len(test)) scores of every row against every row of `test`."""
+        """New (len(self), len(test)) scores of every row against every row of `test`."""
         ...
 
     def pairs(self, test: Self) -> Array:
-        """(n,) scores of row i against row i of `test`."""
+        """New (n,) scores of row i against row i of `test`."""
         ...
 
 

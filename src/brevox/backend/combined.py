@@ -1,19 +1,12 @@
 """Sides made of other sides."""
 
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
-
-import numpy as np
+from functools import reduce
+from operator import iadd
+from typing import Self
 
 from brevox.backend.base import Side
 from brevox.core.arrays import Array
-
-AnySide = TypeVar("AnySide", bound=Side)
-
-
-def on_device(side: AnySide) -> AnySide:
-    """`side` with its vectors on the current device, so that many blocks share one transfer."""
-    return side.on_device() if hasattr(side, "on_device") else side
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +19,16 @@ class Summed:
         return len(self.parts[0])
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return replace(self, parts=[part[rows] for part in self.parts])
+        return type(self)([part[rows] for part in self.parts])
 
-    def on_device(self) -> Self:
-        return replace(self, parts=list(map(on_device, self.parts)))
+    def in_bulk(self) -> Self:
+        return replace(self, parts=[part.in_bulk() for part in self.parts])
 
     def matrix(self, test: Self) -> Array:
-        return np.asarray(sum(a.matrix(b) for a, b in zip(self.parts, test.parts, strict=True)))
+        return reduce(iadd, (a.matrix(b) for a, b in zip(self.parts, test.parts, strict=True)))
 
     def pairs(self, test: Self) -> Array:
-        return np.asarray(sum(a.pairs(b) for a, b in zip(self.parts, test.parts, strict=True)))
+        return reduce(iadd, (a.pairs(b) for a, b in zip(self.parts, test.parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +45,22 @@ class Standardised:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.side[rows], self.means[rows], self.deviations[rows])
 
-    def on_device(self) -> Self:
-        return replace(self, side=on_device(self.side))
+    def in_bulk(self) -> Self:
+        return replace(self, side=self.side.in_bulk())
 
     def matrix(self, test: Self) -> Array:
         scores = self.side.matrix(test.side)
-        return np.asarray(self._half(scores.T).T + test._half(scores))
+        return _standard(scores, self.means[:, None], self.deviations[:, None], test)
 
     def pairs(self, test: Self) -> Array:
-        scores = self.side.pairs(test.side)
-        return np.asarray(self._half(scores) + test._half(scores))
+        return _standard(self.side.pairs(test.side), self.means, self.deviations, test)
 
-    def _half(self, scores: Array) -> Array:
-        return np.asarray((scores - self.means) / (2 * self.deviations))
+
+def _standard(scores: Array, means: Array, deviations: Array, test: Standardised) -> Array:
+    """Overwrites `scores`: fresh memory for a large block costs more than the arithmetic."""
+    by_enrol = scores - means
+    by_enrol *= 0.5 / deviations
+    scores -= test.means
+    scores *= 0.5 / test.deviations
+    scores += by_enrol
+    return scores

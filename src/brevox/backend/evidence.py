@@ -64,7 +64,7 @@ class Evidence:
             precision = precision[0]
         return replace(self, linear=group_sums(self.linear, members), precision=precision)
 
-    def on_device(self) -> Self:
+    def in_bulk(self) -> Self:
         put = current_device().put
         linear = put(self.linear)
         if linear is self.linear:
@@ -75,7 +75,7 @@ class Evidence:
         check_comparable(self.linear, test.linear, paired=True)
         if self.shares_precision and test.shares_precision:
             return Factors.pairs(*self.factorise(test))
-        enrol, test = self.on_device(), test.on_device()
+        enrol, test = self.in_bulk(), test.in_bulk()
         together = log_marginal(enrol.linear + test.linear, enrol.precision + test.precision)
         return to_numpy(together - enrol._alone - test._alone)
 
@@ -87,9 +87,9 @@ class Evidence:
             return test.matrix(self).T
         llrs = np.empty((len(self), len(test)))
         for columns in blocks(len(test), _CACHED_ROWS.now):
-            part = test[columns].on_device()
+            part = test[columns].in_bulk()
             for rows, alike in self._alike:
-                llrs[rows, columns] = alike.on_device()._against_varied(part)
+                llrs[rows, columns] = alike.in_bulk()._against_varied(part)
         return llrs
 
     def factorise(self, test: Self) -> tuple[Factors, Factors]:
@@ -104,7 +104,7 @@ class Evidence:
                 raise ValueError("neither side shares its precision, so the LLR has no factors")
             right, left = test.factorise(self)
             return left, right
-        enrol, test, xp = self.on_device(), test.on_device(), current_device().xp
+        enrol, test, xp = self.in_bulk(), test.in_bulk(), current_device().xp
         c, cross, test_terms = enrol._test_terms(test)
         enrol_rows = [enrol.linear, xp.ones_like(enrol._alone)]
         test_rows = [cross, test_terms, xp.ones_like(test_terms)]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from brevox.core.arrays import Array
 from brevox.core.devices import current_device, to_numpy
-from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
 
 
@@ -23,19 +24,32 @@ def check_comparable(enrol: Array, test: Array, *, paired: bool = False) -> None
         )
 
 
+def take_rows(matrix: Array, rows: Array | slice) -> Array:
+    """`matrix[rows]`, which NumPy's `take` gives in two thirds of the time."""
+    if isinstance(matrix, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype != bool:
+        return matrix.take(rows, axis=0)
+    return matrix[rows]
+
+
 @dataclass(frozen=True, eq=False)
-class Factors(Rows):
+class Factors:
     values: Array
     """(n, width)"""
 
-    def on_device(self) -> Self:
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(take_rows(self.values, rows))
+
+    def in_bulk(self) -> Self:
         return type(self)(current_device().put(self.values, "float64"))
 
     def matrix(self, test: Self) -> Array:
         check_comparable(self.values, test.values)
-        return to_numpy(self.on_device().values @ test.on_device().values.T)
+        return to_numpy(self.in_bulk().values @ test.in_bulk().values.T)
 
     def pairs(self, test: Self) -> Array:
         check_comparable(self.values, test.values, paired=True)
         xp = current_device().xp
-        return to_numpy(xp.vecdot(self.on_device().values, test.on_device().values))
+        return to_numpy(xp.vecdot(self.in_bulk().values, test.in_bulk().values))

@@ -10,25 +10,27 @@ A whole block of trials is still one matrix product. The first sum is a Cauchy k
     φ_k(x) = √(2 n_k) / (x + n_k) · Π_{j<k} (x − n_j) / (x + n_j),
 
 with any positive nodes n; after K terms the relative error is the product at x times the
-product at y. The other sums are smooth in the far side's level, so they are interpolated.
+product at y. The other sums are smooth in both levels, so they are interpolated.
 For a few rows against many, all three sums are interpolated in the levels of the many.
+
+Blocks and long lists of trials are computed in single precision, whose rounding is about as large
+as the error that these approximations allow.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.backend.factors import check_comparable
+from brevox.backend.factors import check_comparable, take_rows
 from brevox.backend.groups import as_groups, group_sums
 from brevox.core.arrays import Array
-from brevox.core.devices import DeviceArray, current_device, namespace, to_numpy
+from brevox.core.devices import DeviceArray, Precision, current_device, namespace, to_numpy
 
 _TOLERANCE = 1e-7
-_RUN = 8
 # With fewer rows than this on one side, factors cost more than they save.
 _LEAST_ROWS_FOR_FACTORS = 8
 _FEW_ROWS, _MANY_ROWS = 16, 64
@@ -47,9 +49,16 @@ class GradedEvidence:
         return len(self.linear)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        part = type(self)(self.linear[rows], self.levels[rows], self.precision)
+        part = type(self)(take_rows(self.linear, rows), self.levels[rows], self.precision)
         vars(part)["_alone"] = self._alone[rows]
         return part
+
+    def in_bulk(self) -> Self:
+        if len(self) < _MANY_ROWS:
+            return self.on_device()
+        side = replace(self, linear=current_device().put(self.linear, "float32"))
+        vars(side)["_alone"] = side._beside(self._alone)
+        return side
 
     def on_device(self) -> Self:
         linear = current_device().put(self.linear)
@@ -69,41 +78,53 @@ class GradedEvidence:
 
     def matrix(self, test: Self) -> Array:
         check_comparable(self.linear, test.linear)
-        if len(test) < len(self):
-            return test.matrix(self).T
         enrol, test = self.on_device(), test.on_device()
-        if len(enrol) <= _FEW_ROWS and len(test) >= _MANY_ROWS:
-            return enrol._against_many(test)
-        if len(enrol) >= _LEAST_ROWS_FOR_FACTORS:
+        few, many = sorted((len(enrol), len(test)))
+        suits_interpolation = few <= _FEW_ROWS and many >= _MANY_ROWS
+        if few >= _LEAST_ROWS_FOR_FACTORS and not suits_interpolation:
             return enrol._by_factors(test)
+        if len(test) < len(enrol):
+            return test.matrix(enrol).T
+        if suits_interpolation:
+            return enrol._against_many(test)
         return np.array([enrol[row : row + 1]._broadcast(test) for row in range(len(enrol))])
 
     def _by_factors(self, test: Self) -> Array:
         xp, nodes = self._xp, _cauchy_nodes(self.precision, np.r_[self.levels, test.levels])
-        (own, at_test), (others, at_enrol) = self._own_terms(test), test._own_terms(self)
-        left = xp.concat([*self._cross_factors(nodes), own, at_enrol], axis=1)
-        right = xp.concat([*test._cross_factors(nodes), at_test, others], axis=1)
-        return to_numpy(left @ right.T)
+        offset = 1 / self.precision[0]
+        enrol_levels, at_enrol = _interpolation(self.levels, offset + test.levels.min())
+        test_levels, at_test = _interpolation(test.levels, offset + self.levels.min())
+        shares = 1 / (1 + np.add.outer(enrol_levels, test_levels)[..., None] * self.precision)
+        own, others = (
+            self._own_terms(shares, at_enrol),
+            test._own_terms(shares.swapaxes(0, 1), at_test),
+        )
+        left = xp.concat([*self._cross_factors(nodes), own, self._single(at_enrol)], axis=1)
+        right = xp.concat([*test._cross_factors(nodes), self._single(at_test), others], axis=1)
+        return to_numpy(left @ right.T).astype(np.float64)
 
     def _cross_factors(self, nodes: list[Array]) -> Iterator[DeviceArray]:
         """a φ_k for each k. Weak dimensions need fewer terms, so the later ones are narrower."""
-        x = 0.5 + self._beside(self.levels)[:, None] * self._beside(self.precision)
-        carried = self.linear
-        for node in map(self._beside, nodes):
+        x = 0.5 + self._single(self.levels)[:, None] * self._single(self.precision)
+        carried = self._single(self.linear)
+        for node in map(self._single, nodes):
             x = x[:, : len(node)]
             carried = carried[:, : len(node)] / (x + node)
             yield carried * self._xp.sqrt(2 * node)
             carried *= x - node
 
-    def _own_terms(self, far: Self) -> tuple[DeviceArray, DeviceArray]:
-        """This side's share of the other sums at a few levels of the far side, and the weights
-        that interpolate between those levels for each far row."""
-        levels, weights = _interpolation(far.levels, 1 / self.precision[0] + self.levels.min())
-        squares, columns = self.linear**2, []
-        for level in levels:
-            quadratic, log_determinant = self._sums(squares, level)
-            columns.append(quadratic / 2 - log_determinant / 4)
-        return self._xp.stack(columns, axis=1) - self._alone[:, None], self._beside(weights)
+    def _own_terms(self, shares: Array, weights: Array) -> DeviceArray:
+        """This side's part of the other sums, (n, far), at a few levels of the far side.
+
+        `shares`, (near, far, rank), are 1 / (1 + Lψ) on a grid of both sides' levels, and
+        `weights`, (n, near), interpolate between this side's.
+        """
+        xp, (near, far, rank) = self._xp, shares.shape
+        squares = xp.square(self._beside(self.linear))
+        sums = (squares @ self._beside(shares.reshape(-1, rank)).T).reshape(-1, near, far)
+        sums += self._beside(np.log(shares).sum(axis=2) / 2)
+        doubled = (self._beside(weights)[:, None] @ sums)[:, 0]
+        return self._single(doubled / 2 - self._alone[:, None])
 
     def _against_many(self, many: Self) -> Array:
         """These few rows' scores. A cohort keeps its terms, and is then only read."""
@@ -117,23 +138,27 @@ class GradedEvidence:
         return to_numpy((doubled * weights).sum(axis=1) / 2 - self._alone[:, None] - many._alone)
 
     def _broadcast(self, test: Self) -> Array:
-        linear = self.linear + test.linear
-        quadratic, log_determinant = self._sums(self._xp.square(linear, out=linear), test.levels)
-        return to_numpy((quadratic - log_determinant) / 2 - self._alone - test._alone)
+        together = self._log_marginal(self.linear + test.linear, self.levels + test.levels)
+        return to_numpy(together - self._alone - test._alone)
 
-    def _sums(self, squares: DeviceArray, added: Array | float) -> tuple[DeviceArray, DeviceArray]:
-        """Σ squares / (1 + Lψ) and Σ log(1 + Lψ) of each row, for L = ℓ + added."""
-        xp, levels = self._xp, np.asarray(self.levels + added)
-        # A product of two-column matrices is the quickest way to 1 + Lψ.
+    def _log_marginal(self, linear: DeviceArray, levels: Array) -> DeviceArray:
+        """f(a, ℓψ) of each row. Its logarithms are taken at only a few values of ψ."""
+        xp, (nodes, weights) = self._xp, _quadrature(self.precision.astype(float).tobytes())
+        put = self._single if linear.dtype == xp.float32 else self._beside
+        # A product of two-column matrices is the quickest way to 1 + ℓψ.
         left, right = np.ones((len(levels), 2)), np.ones((2, len(self.precision)))
         left[:, 1], right[1] = levels, self.precision
-        posterior = self._beside(left) @ self._beside(right)
-        log_determinant = _log_product(posterior)
-        return xp.vecdot(squares, xp.reciprocal(posterior, out=posterior)), log_determinant
+        posterior = put(left) @ put(right)
+        quadratic = xp.vecdot(linear, xp.divide(linear, posterior, out=posterior))
+        logarithms = xp.log(1 + put(nodes[:, None]) * put(levels))
+        return (quadratic - self._beside(weights) @ self._beside(logarithms)) / 2
 
-    def _beside(self, array: Array) -> DeviceArray:
+    def _beside(self, array: Array, dtype: Precision = "float64") -> DeviceArray:
         """`array` on the device that holds `linear`."""
-        return array if self._xp is np else current_device().put(array, "float64")
+        return np.asarray(array, dtype) if self._xp is np else current_device().put(array, dtype)
+
+    def _single(self, array: Array) -> DeviceArray:
+        return self._beside(array, "float32")
 
     @property
     def _xp(self) -> Any:
@@ -141,8 +166,7 @@ class GradedEvidence:
 
     @cached_property
     def _alone(self) -> DeviceArray:
-        quadratic, log_determinant = self._sums(self.linear**2, 0.0)
-        return (quadratic - log_determinant) / 2
+        return self._log_marginal(self.linear, self.levels)
 
     @cached_property
     def _as_many(self) -> tuple[DeviceArray, Array, DeviceArray]:
@@ -172,11 +196,11 @@ def _interpolation(levels: Array, offset: float) -> tuple[Array, Array]:
     return np.exp(middle + reach * np.cos(angles)) - offset, polynomials @ coefficients
 
 
-def _log_product(values: DeviceArray) -> DeviceArray:
-    """Σ log of each row. Multiplying runs of columns first saves most of the logarithms."""
-    xp, whole = namespace(values), values.shape[1] // _RUN * _RUN
-    runs = values[:, :whole].reshape(len(values), _RUN, whole // _RUN).prod(axis=1)
-    return xp.log(runs).sum(axis=1) + xp.log(values[:, whole:]).sum(axis=1)
+@lru_cache(maxsize=64)
+def _quadrature(precision: bytes) -> tuple[Array, Array]:
+    """A few values of ψ, with weights that give Σ log(1 + ℓψ) at any level."""
+    nodes, weights = _interpolation(np.frombuffer(precision), 0)
+    return nodes, weights.sum(axis=0)
 
 
 def _cauchy_nodes(precision: Array, levels: Array) -> list[Array]:

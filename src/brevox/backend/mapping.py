@@ -47,12 +47,6 @@ class Mapping(Transform, tag="mapping", kw_only=True):
     pair_counts_: Array = UNFITTED
     long_seconds_: float = 0.0
 
-    @property
-    def ranks(self) -> list[int]:
-        """Of the short vectors' covariance in each model."""
-        self.check_fitted()
-        return [model.rank_ for model in self.models_]
-
     def transform(self, vectors: ArrayLike, qualities: Qualities | None = None) -> Array:
         self.check_fitted()
         rows = as_rows(vectors, "vectors", width=self.models_[0].means_.shape[1] // 2)

@@ -1,23 +1,30 @@
 """Scores of a list of trials, in memory that grows only with the list."""
 
-from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend.base import Side
-from brevox.backend.combined import AnySide, on_device
 from brevox.backend.evidence import Evidence
 from brevox.core.arrays import Array
 from brevox.core.devices import Size, current_device
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 
+AnySide = TypeVar("AnySide", bound=Side)
+
 _TILE_ROWS = 1024
-_PAIRS_AT_ONCE = Size(cpu=512, gpu=1 << 16)
+_PAIRS_AT_ONCE = Size(cpu=1024, gpu=1 << 16)
 # How many cells of `matrix` cost as much as one trial of `pairs`.
 _CELLS_PER_PAIR = 24
 _CELLS_PER_PAIR_OF_EVIDENCE = 2
+
+
+class _Tile(NamedTuple):
+    rows: slice
+    columns: slice
+    trials: Array
 
 
 def score_trials(
@@ -26,7 +33,7 @@ def score_trials(
     """(n_trials,) scores of row `enrol_rows[i]` against row `test_rows[i]`, in any order.
 
     The grid of all combinations is cut into tiles. A tile with many trials is scored whole
-    by `matrix`, and the remaining trials by `pairs`.
+    by `matrix`, and the remaining trials by `pairs`, tile by tile so that rows stay in the cache.
     """
     enrol_used, enrol_at = _rows_in_use(enrol_rows, len(enrol), "enrolment")
     test_used, test_at = _rows_in_use(test_rows, len(test), "test")
@@ -35,26 +42,24 @@ def score_trials(
             f"{len(enrol_at)} enrolment rows came with {len(test_at)} test rows; "
             "give one of each per trial"
         )
-    left, right = map(on_device, _cheapest_form(enrol[enrol_used], test[test_used]))
+    left, right = (side.in_bulk() for side in _cheapest_form(enrol[enrol_used], test[test_used]))
     cells_per_pair = _CELLS_PER_PAIR_OF_EVIDENCE if isinstance(left, Evidence) else _CELLS_PER_PAIR
 
     scores = np.empty(len(enrol_at))
-    pending = np.ones(len(scores), dtype=bool)
+    dense, scattered = _by_tile(enrol_at, test_at, cells_per_pair)
 
-    def score_tile(place: tuple[slice, slice, Array]) -> None:
-        rows, columns, trials = place
-        tile = left[rows].matrix(right[columns])
-        scores[trials] = tile[enrol_at[trials] - rows.start, test_at[trials] - columns.start]
-        pending[trials] = False
+    def score_tile(tile: _Tile) -> None:
+        rows, columns, trials = tile
+        whole = left[rows].matrix(right[columns])
+        scores[trials] = whole[enrol_at[trials] - rows.start, test_at[trials] - columns.start]
 
     def score_pairs(task: slice) -> None:
-        for block in blocks(task.stop - task.start, _PAIRS_AT_ONCE.now):
-            trials = scattered[task][block]
-            scores[trials] = left[enrol_at[trials]].pairs(right[test_at[trials]])
+        trials = scattered[task]
+        i, j, parts = enrol_at[trials], test_at[trials], blocks(len(trials), _PAIRS_AT_ONCE.now)
+        scores[trials] = np.concatenate([left[i[part]].pairs(right[j[part]]) for part in parts])
 
     device = current_device()
-    list(device.map(score_tile, _dense_tiles(enrol_at, test_at, cells_per_pair)))
-    scattered = np.flatnonzero(pending)
+    list(device.map(score_tile, dense))
     list(device.map(score_pairs, blocks(len(scattered), 16 * _PAIRS_AT_ONCE.now)))
     return scores
 
@@ -86,12 +91,10 @@ def _cheapest_form(enrol: Side, test: Side) -> tuple[Side, Side]:
     return enrol, test
 
 
-def _dense_tiles(
-    enrol_at: Array, test_at: Array, cells_per_pair: int
-) -> Iterator[tuple[slice, slice, Array]]:
-    """The rows, columns and trials of each tile that is cheaper to score whole."""
+def _by_tile(enrol_at: Array, test_at: Array, cells_per_pair: int) -> tuple[list[_Tile], Array]:
+    """The tiles that are cheaper to score whole, and the other tiles' trials."""
     if not enrol_at.size:
-        return
+        return [], enrol_at
     row_spans = blocks(int(enrol_at.max()) + 1, _TILE_ROWS)
     column_spans = blocks(int(test_at.max()) + 1, _TILE_ROWS)
     # NumPy sorts 16-bit integers in linear time.
@@ -99,9 +102,13 @@ def _dense_tiles(
     tiles = (enrol_at // _TILE_ROWS).astype(smallest) * len(column_spans)
     tiles += (test_at // _TILE_ROWS).astype(smallest)
     order = np.argsort(tiles, kind="stable")
+    dense, scattered = [], [order[:0]]
     for trials in np.split(order, np.flatnonzero(np.diff(tiles[order]) > 0) + 1):
         row, column = divmod(int(tiles[trials[0]]), len(column_spans))
         rows, columns = row_spans[row], column_spans[column]
         cells = (rows.stop - rows.start) * (columns.stop - columns.start)
         if len(trials) * cells_per_pair >= cells:
-            yield rows, columns, trials
+            dense.append(_Tile(rows, columns, trials))
+        else:
+            scattered.append(trials)
+    return dense, np.concatenate(scattered)

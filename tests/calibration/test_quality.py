@@ -5,6 +5,7 @@ import pytest
 from model.supports import random_sides, side
 
 from brevox.calibration import Logistic, QualityAware
+from brevox.calibration.quality import _offsets_and_scales
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.metrics import cllr
@@ -107,6 +108,15 @@ def test_standing_undoes_what_a_crowd_adds(rng):
 
 def test_the_quadratic_forms_equal_the_terms_that_were_fitted(rng, fitted):
     scores, _, *sides = drifting_trials(rng, 200)[0]
-    offsets, scales = fitted._offsets_and_scales(*sides, len(scores))
+    offsets, scales = _offsets_and_scales(*fitted._factors(*sides))
     direct = fitted.coefficients_[0] + fitted._terms(scores, *sides) @ fitted.coefficients_[1:]
     assert offsets + scales * scores == pytest.approx(direct)
+
+
+def test_a_list_among_parties_is_calibrated_as_its_trials_are(rng, fitted):
+    enrol, test = random_sides(rng, 7), random_sides(rng, 11)
+    scores, (i, j) = rng.normal(size=200), rng.integers(0, [7, 11], (200, 2)).T
+    among = fitted.among(enrol, test)
+    assert among(scores, i, j) == pytest.approx(fitted.transform(scores, enrol[i], test[j]))
+    with pytest.raises(InputError, match="NaN"):
+        among(scores * np.nan, i, j)

@@ -1,8 +1,9 @@
 """What every calibrator has in common: the LLR is linear in a few terms of the trial."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,6 +17,9 @@ from brevox.core.errors import InputError
 from brevox.core.stage import UNFITTED, Stage
 
 log = logging.getLogger(__name__)
+
+TrialCalibration: TypeAlias = Callable[[Array, Array, Array], Array]
+"""From (n,) scores, their enrolment rows and their test rows to (n,) LLRs."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
     ) -> Self:
         """Learn from trials whose speakers the back end has not seen."""
         check_settings(self)
-        flat = _as_scores(scores).ravel()
+        flat = as_scores(scores).ravel()
         if not flat.size:
             raise InputError("calibration was given no trials; it needs targets and non-targets")
         labels = np.ravel(is_target)
@@ -72,8 +76,12 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
     ) -> Array:
         """LLRs, in the shape of `scores`."""
         self.check_fitted()
-        given = _as_scores(scores)
+        given = as_scores(scores)
         return self._llrs(given.ravel(), enrol, test).reshape(given.shape)
+
+    def among(self, enrol: Qualities, test: Qualities) -> TrialCalibration:
+        """`transform` for the trials of a list, whose sides are rows of `enrol` and `test`."""
+        return lambda scores, i, j: self.transform(scores, enrol[i], test[j])
 
     def _learn(self, trials: Trials) -> None:
         self.coefficients_ = logistic_regression(
@@ -99,7 +107,7 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
         return self._terms(scores, enrol, test)
 
 
-def _as_scores(scores: ArrayLike) -> Array:
+def as_scores(scores: ArrayLike) -> Array:
     values = np.asarray(scores, dtype=np.float64)
     if (unusable := np.flatnonzero(~np.isfinite(values))).size:
         raise InputError(f"score {unusable[0]} is NaN or infinite; calibration needs finite scores")

@@ -5,7 +5,6 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.stage import Settings
 
-_SHARPNESS = 12
 _FAR = 100
 
 
@@ -27,6 +26,5 @@ class Bounds(Settings, frozen=True, kw_only=True):
         """Approaches the bounds smoothly, so that trials keep their order."""
         reach = np.where(llrs > 0, self.highest, -self.lowest)
         share = np.clip(llrs / reach, -_FAR, _FAR)
-        return np.asarray(
-            reach * share / (1 + np.square(share) ** (_SHARPNESS / 2)) ** (1 / _SHARPNESS)
-        )
+        fourth = np.square(np.square(share))
+        return np.asarray(reach * share / (1 + fourth * fourth * fourth) ** (1 / 12))

@@ -16,7 +16,7 @@ import numpy as np
 
 from brevox.backend.conditions import Conditions
 from brevox.backend.inputs import speech_seconds
-from brevox.calibration.base import Calibrator, Trials
+from brevox.calibration.base import Calibrator, TrialCalibration, Trials, as_scores
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
@@ -44,10 +44,22 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
     least_scale_: Positive = 1e-9
     """Keeps the LLR rising with the score for qualities that training hardly had."""
 
+    def among(self, enrol: Qualities, test: Qualities) -> TrialCalibration:
+        self.check_fitted()
+        left, right = self._factors(_checked(enrol, len(enrol)), _checked(test, len(test)))
+
+        def llrs(scores: Array, i: Array, j: Array) -> Array:
+            return self._from_factors(
+                as_scores(scores), left.take(i, axis=0), right.take(j, axis=0)
+            )
+
+        return llrs
+
     def _learn(self, trials: Trials) -> None:
         from scipy.optimize import minimize
 
-        seen = Qualities.concatenate(_both(trials.enrol, trials.test, len(trials.scores)))
+        sides = _both(trials.enrol, trials.test, len(trials.scores))
+        seen = Qualities.concatenate(sides)
         self.conditions_ = Conditions.of(seen)
         self.standing_ranges_ = {
             name: (float(np.quantile(values, 0.002)), float(np.quantile(values, 0.998)) + 1e-9)
@@ -80,68 +92,84 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
             options={"maxiter": 60, "ftol": 1e-6},
         ).x
         self.bends_, self.coefficients_ = found[:4], start + basis @ found[4:]
-        scales = self._offsets_and_scales(trials.enrol, trials.test, len(shares))[1]
+        scales = _offsets_and_scales(*self._factors(*sides))[1]
         self.least_scale_ = max(1e-9, _LEAST_SCALE_SHARE * float(np.median(scales)))
 
     def _llrs(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
-        offsets, scales = self._offsets_and_scales(enrol, test, len(scores))
+        return self._from_factors(scores, *self._factors(*_both(enrol, test, len(scores))))
+
+    def _from_factors(self, scores: Array, left: Array, right: Array) -> Array:
+        offsets, scales = _offsets_and_scales(left, right)
         return _bend(offsets + np.maximum(scales, self.least_scale_) * scores, self.bends_)
 
-    def _offsets_and_scales(
-        self, enrol: Qualities | None, test: Qualities | None, count: int
-    ) -> Array:
-        """β · φ and α · φ as quadratic forms, which cost far less than φ itself."""
-        x = self._variables(enrol, test, count)
-        return np.asarray(np.einsum("kin,in->kn", self._forms @ x, x))
+    def _factors(self, enrol: Qualities, test: Qualities) -> tuple[Array, Array]:
+        """(n, width) and (m, 2, width), whose dot products are β · φ and α · φ.
+
+        With a side's variables x, each is x_eᵀ O x_e + x_tᵀ O x_t + x_eᵀ C x_t.
+        """
+        own, cross = self._forms
+        e, t = self._variables(enrol), self._variables(test)
+        own_e, own_t = (np.einsum("kin,in->kn", own @ x, x) for x in (e, t))
+        right = np.zeros((len(test), 2, len(t) + 2))
+        right[:, :, :-2] = (cross @ t).transpose(2, 0, 1)
+        right[:, :, 0] += own_t.T
+        right[:, :, -2:] = np.eye(2)
+        return np.column_stack([*e, *own_e]), right
 
     @cached_property
     def _forms(self) -> Array:
+        """O and C, each (2, variables, variables): for β and for α."""
         coefficients = self.coefficients_.reshape(2, -1)
-        # There are (k + 1)² terms in k qualities.
-        products = _products(math.isqrt(coefficients.shape[1]) - 1)
-        forms = np.zeros((2, products.max() + 1, products.max() + 1))
-        for (first, second), column in zip(products, coefficients.T, strict=True):
-            for i, j in zip(first, second, strict=True):
-                forms[:, i, j] += column
-        forms[:, 0, 0] /= 2
+        size = math.isqrt(coefficients.shape[1])
+        forms = np.zeros((2, 2, size, size))
+        for (i, j, is_cross), column in zip(_products(size), coefficients.T, strict=True):
+            forms[int(is_cross), :, i, j] = column
+        forms[0, :, 0, 0] /= 2
+        forms[1] += forms[1].swapaxes(1, 2)
         return forms
 
     def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
-        x = self._variables(enrol, test, len(scores))
-        phi = np.array([(x[i] * x[j]).sum(axis=0) for i, j in _products(len(x) // 2)[1:]])
+        e, t = map(self._variables, _both(enrol, test, len(scores)))
+        phi = np.array(
+            [
+                e[i] * t[j] + t[i] * e[j] if is_cross else e[i] * e[j] + t[i] * t[j]
+                for i, j, is_cross in _products(len(e))[1:]
+            ]
+        )
         return np.vstack([phi, scores, phi * scores]).T
 
-    def _variables(self, enrol: Qualities | None, test: Qualities | None, count: int) -> Array:
-        """(1 + 2k, trials): ones, the enrolment's k qualities, and the test's."""
-        first, second = map(self._side_variables, _both(enrol, test, count))
-        return np.array([np.ones(count), *first, *second])
-
-    def _side_variables(self, side: Qualities) -> list[Array]:
+    def _variables(self, side: Qualities) -> Array:
+        """(1 + k, n): ones, and the k qualities."""
         conditions, standing = self.conditions_, _standing(side)
         assert conditions is not None
         if not standing.keys() >= self.standing_ranges_.keys():
             raise InputError("this calibration needs the qualities that `Model.prepare` gives")
         middle = np.log(conditions.shortest_seconds * conditions.longest_seconds) / 2
-        return [
-            conditions.log_seconds(side) - middle,
-            *conditions.channel(side),
-            *(
-                np.clip((standing[name] - (low + high) / 2) * (2 / (high - low)), -1, 1)
-                for name, (low, high) in self.standing_ranges_.items()
-            ),
-        ]
+        return np.array(
+            [
+                np.ones(len(side)),
+                conditions.log_seconds(side) - middle,
+                *conditions.channel(side),
+                *(
+                    np.clip((standing[name] - (low + high) / 2) * (2 / (high - low)), -1, 1)
+                    for name, (low, high) in self.standing_ranges_.items()
+                ),
+            ]
+        )
 
 
-def _products(qualities: int) -> Array:
-    """φ, a symmetric polynomial of second degree. Row r names two pairs of variables, as
-    [[a, c], [b, d]] for the term x_a x_b + x_c x_d. The first row stands for the constant."""
-    products = [[[0, 0], [0, 0]]]
-    sides = [[1 + i, 1 + qualities + i] for i in range(qualities)]
-    for i, one in enumerate(sides):
-        products.append([[0, 0], one])
-        for other in sides[: i + 1]:
-            products += [[one, other], [one, other[::-1]]]
-    return np.array(products)
+def _products(variables: int) -> list[tuple[int, int, bool]]:
+    """φ, a symmetric polynomial of second degree. Each term multiplies two variables, within
+    each side or across the two. The first stands for the constant."""
+    products = [(0, 0, False)]
+    for i in range(1, variables):
+        products.append((0, i, False))
+        products += [(i, j, is_cross) for j in range(1, i + 1) for is_cross in (False, True)]
+    return products
+
+
+def _offsets_and_scales(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("nw,nkw->kn", left, right))
 
 
 def _standing(side: Qualities) -> dict[str, Array]:
@@ -153,9 +181,13 @@ def _standing(side: Qualities) -> dict[str, Array]:
 
 
 def _both(enrol: Qualities | None, test: Qualities | None, count: int) -> list[Qualities]:
-    for side in (enrol, test):
-        speech_seconds(side, count, "quality-aware calibration")
-    return [side for side in (enrol, test) if side is not None]
+    return [_checked(side, count) for side in (enrol, test)]
+
+
+def _checked(side: Qualities | None, count: int) -> Qualities:
+    speech_seconds(side, count, "quality-aware calibration")
+    assert side is not None
+    return side
 
 
 def _softplus(values: Array) -> Array:

@@ -98,11 +98,11 @@ class Model(Stage, kw_only=True):
         if support is None:
             return scores
 
+        to_llrs = self.recipe.calibrator.among(enrol.qualities, test.qualities)
+
         def calibrate(part: slice) -> None:
             i, j = left[part], right[part]
-            llrs = self.recipe.calibrator.transform(
-                scores[part], enrol.qualities[i], test.qualities[j]
-            )
+            llrs = to_llrs(scores[part], i, j)
             scores[part] = support.temper(llrs, enrol.familiarity[i] * test.familiarity[j])
 
         list(parallel_map(calibrate, blocks(len(scores), _CALIBRATION_BLOCK)))

@@ -18,6 +18,12 @@ def general(side):
     return Evidence(side.linear, np.outer(side.levels, side.precision))
 
 
+def rounding(*sides):
+    """The approximated terms are far larger than their sum."""
+    size = sum((s.linear**2 / (1 + general(s).precision)).sum(axis=1).max() for s in sides)
+    return 1e-6 * (1 + size)
+
+
 @given(
     sizes=st.tuples(st.integers(1, 12), st.integers(1, 12) | st.integers(64, 80)),
     rank=st.integers(1, 100),
@@ -39,9 +45,7 @@ def test_matrix_and_pairs_equal_the_general_formula(
     i, j = np.indices(sizes).reshape(2, -1)
     expected = general(enrol)[i].pairs(general(test)[j])
     assert enrol[i].pairs(test[j]) == pytest.approx(expected, rel=1e-8, abs=1e-6)
-    # The factors approximate terms that are far larger than their sum.
-    size = sum((s.linear**2 / (1 + general(s).precision)).sum(axis=1).max() for s in (enrol, test))
-    assert enrol.matrix(test).ravel() == pytest.approx(expected, abs=1e-6 * (1 + size))
+    assert enrol.matrix(test).ravel() == pytest.approx(expected, abs=rounding(enrol, test))
 
 
 def test_pooling_adds_evidence(rng):
@@ -57,6 +61,4 @@ def test_long_lists_equal_the_general_formula_to_single_precision(rng, sizes, tr
     enrol, test = (draw(rng, size, np.geomspace(6, 0.2, 150), -3, 3.5) for size in sizes)
     i, j = rng.integers(0, sizes, (trials, 2)).T
     expected = general(enrol)[i].pairs(general(test)[j])
-    assert score_trials(enrol, test, i, j) == pytest.approx(
-        expected, abs=1e-6 * abs(expected).max()
-    )
+    assert score_trials(enrol, test, i, j) == pytest.approx(expected, abs=rounding(enrol, test))

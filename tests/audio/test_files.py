@@ -310,6 +310,11 @@ def test_a_disk_that_fails_in_mid_file_is_named():
         read(Failing(wav_of(chord(30))), RATE)
 
 
+def test_a_byte_of_padding_is_not_damage(caplog):
+    assert len(read_bytes(wav(bytes(8192 + 1)))) == 4096
+    assert not caplog.messages
+
+
 def test_a_wav_without_samples_is_empty():
     assert read_bytes(wav(b"")).shape == (0,)
 

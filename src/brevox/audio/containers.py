@@ -154,7 +154,8 @@ def _frames(
             frames = decoders[track].decode(packet)
         # Decoders report damage under many codes, such as "not implemented" and EPERM.
         except av.FFmpegError:
-            damaged += 1
+            # SoX counts the byte that pads a WAV of GSM to an even length as audio.
+            damaged += packet.size > 1
         else:
             decoded += len(frames)
             for frame in frames:

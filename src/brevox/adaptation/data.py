@@ -84,7 +84,7 @@ def _embed(segments: Sequence[Segment], model: Model) -> Examples:
     check_has_extractor(recipe)
     plan = msgspec.structs.replace(recipe.training, copies=Copies())
     least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
-    with tempfile.TemporaryDirectory(prefix="brevox-") as folder:
+    with tempfile.TemporaryDirectory(prefix="brevox-", ignore_cleanup_errors=True) as folder:
         corpus = analyse_corpus(segments, recipe.analyser, plan, Workspace(folder), least, most)
         corpus = thinned(corpus, _CUTS, most_examples(dimensions_of(recipe)), plan.seed)
         if pretrained:

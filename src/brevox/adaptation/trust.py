@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+from scipy.special import expit
 
 from brevox.adaptation.moments import shift_from
 from brevox.calibration.bounds import Bounds
@@ -19,9 +20,7 @@ _RIDGE_SHARE = 0.01
 
 def drift(before: Array, after: Array) -> float:
     """The root mean square change of LLRs, weighted to those near even odds, where it matters."""
-    weights = (
-        sum(np.exp(-abs(llrs)) / (1 + np.exp(-abs(llrs))) ** 2 for llrs in (before, after)) + 1e-12
-    )
+    weights = sum(expit(llrs) * expit(-llrs) for llrs in (before, after)) + 1e-12
     return float(np.sqrt(np.average(np.square(after - before), weights=weights)))
 
 

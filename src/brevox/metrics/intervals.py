@@ -45,6 +45,11 @@ class Intervals:
     r_mc: Interval | None
     """None when minCllr is 0 in any resample."""
 
+    def estimate(self, metric: str) -> Interval | float | None:
+        """The field of that name, or Rmc's bare value where it has no interval."""
+        interval: Interval | None = getattr(self, metric)
+        return interval or miscalibration(self.cllr.value, self.min_cllr.value)[1]
+
 
 def confidence_intervals(
     scores: ArrayLike,

@@ -11,7 +11,7 @@ from brevox.extractors.ubm import BaumWelch
 from brevox.features.running import Features, RunningSpeech, looks_a_bounded_way
 from brevox.recipe import Recipe
 
-_IDS = np.array(["the stream"])
+STREAM_IDS = np.array(["the stream"])
 _SETTLING_FRAMES = 100
 
 
@@ -49,7 +49,7 @@ class Accumulator:
         qualities = measures.qualities()
         if check := self._recipe.speech_check:
             qualities = replace(qualities, speechlikeness=check.transform([measures], qualities))
-        return Embeddings(np.hstack(vectors), qualities, _IDS)
+        return Embeddings(np.hstack(vectors), qualities, STREAM_IDS)
 
     def _with(self, features: Features) -> list[BaumWelch]:
         if not any(map(len, features.values())):

@@ -1,4 +1,4 @@
-"""The page of `brevox eval --report`, in sections that other pages can take."""
+"""The page of `brevox eval --report`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -31,14 +31,14 @@ def evaluation_page(
     )
     if pooled.intervals:
         caption += " Brackets hold 95 % confidence intervals from resampling speakers."
-    opening.append(metrics_table([pooled], caption))
-    sections = [Section("", opening), Section("All trials", standard_figures(llrs, is_target))]
+    opening.append(_metrics_table([pooled], caption))
+    sections = [Section("", opening), Section("All trials", _standard_figures(llrs, is_target))]
     if len(results.by_duration) > 1:
         sections.append(_duration_section(llrs, is_target, results.by_duration))
     return Page("Speaker verification results", sections)
 
 
-def metrics_table(conditions: Sequence[Condition], caption: str, heading: str = "") -> Table:
+def _metrics_table(conditions: Sequence[Condition], caption: str, heading: str = "") -> Table:
     header = [heading, "Targets", "Non-targets", *(shown.label for shown in DISPLAYS.values())]
     rows: list[list[Cell | str]] = [
         [
@@ -52,7 +52,7 @@ def metrics_table(conditions: Sequence[Condition], caption: str, heading: str = 
     return Table(caption, header, rows)
 
 
-def standard_figures(llrs: Array, is_target: Array) -> list[Figure]:
+def _standard_figures(llrs: Array, is_target: Array) -> list[Figure]:
     return [
         Figure.draw(
             lambda axes: plot_det(axes, {"All trials": (llrs, is_target)}),
@@ -91,7 +91,7 @@ def _duration_section(llrs: Array, is_target: Array, bands: Sequence[Condition])
 
     systems = {band.name: (llrs[band.rows], is_target[band.rows]) for band in bands}
     blocks: list[Block] = [
-        metrics_table(bands, "The same metrics for each duration of the test.", "Test"),
+        _metrics_table(bands, "The same metrics for each duration of the test.", "Test"),
         Figure.draw(lambda axes: plot_det(axes, systems), "DET curves by test duration."),
         trend(["eer"], DISPLAYS["eer"].label, "EER by test duration."),
         trend(["cllr", "min_cllr"], "Bits", "Cllr by test duration, and its least value."),
@@ -101,5 +101,5 @@ def _duration_section(llrs: Array, is_target: Array, bands: Sequence[Condition])
 
 
 def _estimate(condition: Condition, metric: str) -> Interval | float | None:
-    interval: Interval | None = getattr(condition.intervals, metric, None)
-    return interval or getattr(condition.metrics, metric)
+    intervals = condition.intervals
+    return intervals.estimate(metric) if intervals else getattr(condition.metrics, metric)

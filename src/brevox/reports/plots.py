@@ -48,7 +48,7 @@ def plot_det(axes: Axes, systems: Mapping[str, LabelledScores]) -> None:
         axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set(xlim=(low, high), ylim=(low, high), xlabel="False alarms (%)", ylabel="Misses (%)")
     if len(legend) > 1:
-        add_legend(axes, legend)
+        _add_legend(axes, legend)
 
 
 def plot_tippett(
@@ -68,7 +68,7 @@ def plot_tippett(
         legend["This comparison"] = axes.axvline(case_llr / np.log(10), color="black")
     axes.set(xlabel="log₁₀ likelihood ratio", ylabel="Trials with a greater ratio (%)")
     axes.set(xlim=log10_lr[[0, -1]], ylim=(-2, 102))
-    add_legend(axes, legend)
+    _add_legend(axes, legend)
 
 
 def plot_ece(axes: Axes, llrs: ArrayLike, is_target: ArrayLike) -> None:
@@ -83,20 +83,15 @@ def plot_ece(axes: Axes, llrs: ArrayLike, is_target: ArrayLike) -> None:
     axes.axvline(0, **_GUIDE)
     axes.set(xlabel="log₁₀ prior odds", ylabel="Cross-entropy (bits)")
     axes.set(xlim=odds[[0, -1]], ylim=(0, None))
-    add_legend(axes, legend)
+    _add_legend(axes, legend)
 
 
 def plot_distributions(
-    axes: Axes,
-    scores: ArrayLike,
-    is_target: ArrayLike,
-    *,
-    xlabel: str = "Score",
-    case_score: float | None = None,
+    axes: Axes, scores: ArrayLike, is_target: ArrayLike, *, xlabel: str = "Score"
 ) -> None:
     """A histogram of each class, each with unit area."""
     scored = SortedScores.from_trials(scores, is_target)
-    span = _span(scored) if case_score is None else _span(scored, case_score)
+    span = _span(scored)
     legend: dict[str, Artist] = {}
     for name, values, colour, line in (
         ("Same speaker", scored.targets, BLUE, "-"),
@@ -106,11 +101,9 @@ def plot_distributions(
         density = counts / (len(values) * np.diff(edges))
         axes.stairs(density, edges, fill=True, color=colour, alpha=0.18, linewidth=0)
         legend[name] = axes.stairs(density, edges, color=colour, linestyle=line)
-    if case_score is not None:
-        legend["This comparison"] = axes.axvline(case_score, color="black")
     axes.set_xlabel(xlabel, parse_math=False)
     axes.set(xlim=span, ylabel="Density")
-    add_legend(axes, legend)
+    _add_legend(axes, legend)
 
 
 def plot_trends(
@@ -143,7 +136,7 @@ def plot_trends(
     axes.set_ylabel(ylabel, parse_math=False)
     axes.set_ylim(bottom=min(0.0, axes.dataLim.ymin * 1.05))
     if len(legend) > 1:
-        add_legend(axes, legend)
+        _add_legend(axes, legend)
 
 
 def plot_repeats(
@@ -166,7 +159,7 @@ def plot_repeats(
         names[1]: axes.axhline(scale * baseline, color=RED, linestyle="--"),
     }
     axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None), ylim=(0, 1.08 * axes.dataLim.ymax))
-    add_legend(axes, legend)
+    _add_legend(axes, legend)
 
 
 def plot_histogram(axes: Axes, values: ArrayLike, *, xlabel: str, ylabel: str) -> None:
@@ -176,7 +169,7 @@ def plot_histogram(axes: Axes, values: ArrayLike, *, xlabel: str, ylabel: str) -
     axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, None))
 
 
-def add_legend(axes: Axes, entries: Mapping[str, Artist]) -> None:
+def _add_legend(axes: Axes, entries: Mapping[str, Artist]) -> None:
     """A legend above the axes, where it hides no data. Names are shown exactly as given."""
     longest = max(map(len, entries))
     columns = 3 if longest <= 12 else 2 if longest <= 20 else 1

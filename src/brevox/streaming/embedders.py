@@ -4,11 +4,9 @@ import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
-from brevox.model.accumulator import Accumulator, adds_up
+from brevox.model.accumulator import STREAM_IDS, Accumulator, adds_up
 from brevox.model.embedding import check_has_extractor, extract, measure
 from brevox.recipe import Recipe
-
-_IDS = np.array(["the stream"])
 
 
 class Reembedder:
@@ -37,7 +35,7 @@ class Reembedder:
     def embed(self) -> Embeddings:
         recipe, speeches = self._recipe, [self._speech]
         vectors = extract(recipe.all_extractors, speeches)
-        return Embeddings(vectors, measure(speeches, recipe.speech_check), _IDS)
+        return Embeddings(vectors, measure(speeches, recipe.speech_check), STREAM_IDS)
 
 
 def embedder_for(recipe: Recipe) -> Accumulator | Reembedder:

@@ -12,7 +12,6 @@ from brevox.calibration import Calibrator, Logistic, Qmf
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.progress import track
-from brevox.metrics import difference_intervals
 from brevox.metrics.intervals import percentile_interval
 from brevox.studies.design import Design, plda_of
 from brevox.studies.gaps import Gaps
@@ -112,15 +111,7 @@ def _compare_calibrators(main: Scored, reference: Scored, results: Hong) -> None
         calibrator = reference.calibrator(blank, PROPOSED, ALL_CUTS)
         trials, llrs[name] = main.llrs(calibrator, PROPOSED, ALL_CUTS)
         results.pooled[name] = trials.intervals(llrs[name], PRESET)
-    results.qmf_change = difference_intervals(
-        llrs[QMF],
-        llrs[LOGISTIC],
-        trials.is_target,
-        *trials.speakers,
-        PRESET,
-        resamples=trials.design.resamples,
-        seed=trials.design.seed,
-    )
+    results.qmf_change = trials.differences(llrs[QMF], llrs[LOGISTIC], PRESET)
 
 
 def _fit_systems(design: Design, train: Vectors) -> dict[str, Backend]:

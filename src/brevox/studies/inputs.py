@@ -24,13 +24,13 @@ def check_corpora(train: Sequence[Segment], evaluation: Sequence[Segment]) -> No
                 f"{unlabelled[0]} in {name} has no speaker; use a folder for each speaker, "
                 "or a manifest with a `speaker` column"
             )
-    if shared := _sessions_by_speaker(train).keys() & _sessions_by_speaker(evaluation).keys():
+    if shared := sessions_by_speaker(train).keys() & sessions_by_speaker(evaluation).keys():
         raise InputError(
             f"{len(shared)} speaker(s) are in both TRAIN and EVAL ({some(sorted(shared), 5)}), "
             "which would flatter every result; remove them from one, or rename other people"
         )
     for name, segments in (("TRAIN", train), ("EVAL", evaluation)):
-        repeated = sum(len(sessions) > 1 for sessions in _sessions_by_speaker(segments).values())
+        repeated = sum(len(sessions) > 1 for sessions in sessions_by_speaker(segments).values())
         if repeated < MIN_SPEAKERS:
             raise InputError(
                 f"{name} has {repeated} speaker(s) with two or more sessions, and a study needs "
@@ -40,7 +40,7 @@ def check_corpora(train: Sequence[Segment], evaluation: Sequence[Segment]) -> No
 
 def quick_sample(segments: Sequence[Segment], count: int, seed: int) -> list[Segment]:
     """The starts of about `count` recordings, preferring speakers who can give target trials."""
-    speakers = _sessions_by_speaker(segments)
+    speakers = sessions_by_speaker(segments)
     order = sorted(speakers, key=lambda s: (len(speakers[s]) < 2, seeded(seed, s).random()))
     chosen: list[Segment] = []
     for speaker in order:
@@ -63,7 +63,7 @@ def _head(segment: Segment) -> Segment:
     return segment
 
 
-def _sessions_by_speaker(segments: Sequence[Segment]) -> dict[str, dict[str, Segment]]:
+def sessions_by_speaker(segments: Sequence[Segment]) -> dict[str, dict[str, Segment]]:
     """The first segment of each session of each speaker."""
     speakers: dict[str, dict[str, Segment]] = defaultdict(dict)
     for segment in segments:

@@ -25,7 +25,7 @@ from brevox.studies.results import (
     Results,
     SystemSize,
 )
-from brevox.studies.tables import estimate, grid_table, metric_grid
+from brevox.studies.tables import grid_table, metric_grid
 from brevox.studies.treatments import MAPPING, MODIFIED_PRIOR, UNTREATED
 from brevox.studies.vectors import duration_name
 
@@ -215,7 +215,7 @@ def _calibration(results: Hong) -> Iterator[Block]:
 def _systems_table(systems: Mapping[str, Intervals], corner: str, caption: str) -> Table:
     metrics = ("cllr", "min_cllr", "r_mc", "eer")
     rows: list[Sequence[Cell | str]] = [
-        [name, *(Cell.of(estimate(measured, m), DISPLAYS[m]) for m in metrics)]
+        [name, *(Cell.of(measured.estimate(m), DISPLAYS[m]) for m in metrics)]
         for name, measured in systems.items()
     ]
     return Table(caption, [corner, *(DISPLAYS[m].label for m in metrics)], rows)

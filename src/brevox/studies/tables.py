@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from brevox.metrics import Interval, Intervals
+from brevox.metrics import Interval
 from brevox.metrics.display import DISPLAYS
-from brevox.metrics.summary import miscalibration
 from brevox.reports.page import Cell, Table
 from brevox.studies.results import Grid, MetricsGrid
 
@@ -37,15 +36,9 @@ def grid_table(
 
 def metric_grid(grid: MetricsGrid, metric: str) -> dict[str, dict[str, Estimate]]:
     return {
-        name: {column: estimate(measured, metric) for column, measured in row.items()}
+        name: {column: measured.estimate(metric) for column, measured in row.items()}
         for name, row in grid.items()
     }
-
-
-def estimate(measured: Intervals, metric: str) -> Estimate:
-    """Rmc has a value but no interval when some resample is free of errors."""
-    interval: Interval | None = getattr(measured, metric)
-    return interval or miscalibration(measured.cllr.value, measured.min_cllr.value)[1]
 
 
 def arrow(change: Interval | None) -> str:

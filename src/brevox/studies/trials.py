@@ -10,7 +10,7 @@ from brevox.backend import Backend, score_trials
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError
-from brevox.metrics import Intervals, confidence_intervals
+from brevox.metrics import Intervals, confidence_intervals, difference_intervals
 from brevox.metrics.costs import Preset
 from brevox.metrics.intervals import MIN_SPEAKERS, resampled_eers
 from brevox.studies.design import Design
@@ -112,13 +112,16 @@ class Trials:
 
     def eers(self, scores: Array) -> Array:
         """The EER, then its resampled values. Those of two systems may be subtracted."""
-        resamples, seed = self.design.resamples, self.design.seed
-        return resampled_eers(
-            scores, self.is_target, *self.speakers, resamples=resamples, seed=seed
-        )
+        return resampled_eers(scores, self.is_target, *self.speakers, **self._resampling)
 
     def intervals(self, scores: Array, preset: Preset) -> Intervals:
-        resamples, seed = self.design.resamples, self.design.seed
-        return confidence_intervals(
-            scores, self.is_target, *self.speakers, preset, resamples=resamples, seed=seed
-        )
+        trials = self.is_target, *self.speakers
+        return confidence_intervals(scores, *trials, preset, **self._resampling)
+
+    def differences(self, scores: Array, baseline: Array, preset: Preset) -> Intervals:
+        trials = self.is_target, *self.speakers
+        return difference_intervals(scores, baseline, *trials, preset, **self._resampling)
+
+    @property
+    def _resampling(self) -> dict[str, int]:
+        return {"resamples": self.design.resamples, "seed": self.design.seed}

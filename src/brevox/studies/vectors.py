@@ -16,6 +16,7 @@ from brevox.core.segment import Segment
 from brevox.features import Analyser
 from brevox.recipe import Cuts, Plan, Recipe
 from brevox.studies.design import Design
+from brevox.studies.inputs import sessions_by_speaker
 from brevox.training.corpus import Corpus, analyse_corpus
 from brevox.training.examples import embed_cuts
 from brevox.training.extractor import TrainedExtractor, train_extractor
@@ -114,15 +115,9 @@ def reference_vectors(design: Design, corpus: Corpus) -> tuple[Vectors, Vectors]
     system = System.train(design, recipe, _part(corpus, ~aside))
     # Speakers with one session would be impostors only, so QMF would take their durations
     # for evidence.
-    repeated = np.array(_has_other_session(corpus.segments))
+    sessions = sessions_by_speaker(corpus.segments)
+    repeated = np.array([len(sessions[one.speaker or ""]) > 1 for one in corpus.segments])
     return system.training_vectors(), system.test_vectors(_part(corpus, aside & repeated))
-
-
-def _has_other_session(segments: Sequence[Segment]) -> list[bool]:
-    sessions: dict[str | None, set[str]] = {}
-    for segment in segments:
-        sessions.setdefault(segment.speaker, set()).add(segment.session)
-    return [len(sessions[segment.speaker]) > 1 for segment in segments]
 
 
 def _part(corpus: Corpus, segments: Array) -> Corpus:

@@ -1,5 +1,6 @@
 """Enrolled speakers in one SQLite file: verify a claimed name, or find who is speaking."""
 
+from brevox.store.enrolling import Mode
 from brevox.store.errors import (
     ContradictingRecording,
     SpeakerExists,
@@ -9,7 +10,7 @@ from brevox.store.errors import (
     UnknownSpeaker,
 )
 from brevox.store.identification import Candidate, Identification
-from brevox.store.store import Claim, Mode, SpeakerStore, default_path, open_store
+from brevox.store.store import Claim, SpeakerStore, default_path, open_store
 from brevox.store.tables import Speaker
 
 __all__ = [

@@ -1,11 +1,10 @@
 """Enrolling, verifying and identifying by name."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeAlias, get_args
+from typing import NamedTuple, Self
 
 import numpy as np
 import platformdirs
@@ -19,16 +18,16 @@ from brevox.model import Model, Verification, load
 from brevox.model.comparison import KnownSpeaker, compare_each, prepare_speaker
 from brevox.model.verification import Policy, decide
 from brevox.store import database
-from brevox.store.admission import Proposal, admit, check_count
-from brevox.store.errors import SpeakerExists, StoreBusy, StoreError, UnknownSpeaker
+from brevox.store.access import Access
+from brevox.store.admission import Proposal, check_count
+from brevox.store.enrolling import Mode, check_mode, entry_for, find_enrolled, keep
+from brevox.store.errors import StoreError
 from brevox.store.gallery import Selection
 from brevox.store.identification import Identification, identify
 from brevox.store.names import checked_name
 from brevox.store.records import Voices, pack, unpack
 from brevox.store.scoring import Scoring, embed_alike
-from brevox.store.tables import Entry, Speaker, Tables
-
-Mode: TypeAlias = Literal["new", "add", "replace"]
+from brevox.store.tables import Speaker
 
 MOST_CANDIDATES = 1000
 _MOST_ROWS = 2**62
@@ -66,13 +65,11 @@ class SpeakerStore:
 
     def __init__(self, path: Path, model: Model | None, *, must_exist: bool) -> None:
         self.path = path.resolve()
-        self._scoring = Scoring(model) if model else None
-        self._model_lock, self._gallery_lock = threading.Lock(), threading.Lock()
-        self._write_lock = threading.Lock()
+        self._access, self._gallery_lock = Access(self.path, model), threading.Lock()
         with database.reading(self.path) as tables:
             if tables is None and must_exist:
                 raise StoreError(f"there is no speaker store at {path}; `brevox enrol` makes one")
-            kept = self._current(tables) if tables and model else None
+            kept = self._access.current(tables) if tables and model else None
         if kept and model:
             _check_same_extractor(kept.model, model)
             if model_file.to_bytes(kept.model) != model_file.to_bytes(model):
@@ -90,13 +87,11 @@ class SpeakerStore:
 
     def close(self) -> None:
         """Drop the voices held in memory. No file stays open between calls."""
-        with self._model_lock:
-            if self._scoring:
-                self._scoring = replace(self._scoring)
+        self._access.drop_voices()
 
     @property
     def model(self) -> Model:
-        with self._reading() as (_, scoring):
+        with self._access.reading() as (_, scoring):
             return scoring.model
 
     def count(self) -> int:
@@ -113,12 +108,12 @@ class SpeakerStore:
 
     def speaker(self, name: str) -> Speaker:
         with database.reading(self.path) as tables:
-            tables, entry = _found(tables, name)
+            tables, entry = find_enrolled(tables, name)
             return tables.speaker(entry.id)
 
     def enrolment(self, name: str) -> Embeddings:
         with database.reading(self.path) as tables:
-            tables, entry = _found(tables, name)
+            tables, entry = find_enrolled(tables, name)
             return unpack(tables.recordings(entry.id))
 
     def enrol(
@@ -134,24 +129,25 @@ class SpeakerStore:
         `force` admits recordings that sound like several people, or unlike speech.
         """
         name = checked_name(name)
-        _check_mode(mode)
+        check_mode(mode)
         check_count(name, len(sources))
-        with self._reading() as (tables, scoring):
-            _entry_for(tables, name, mode, must_be_known=True)
+        with self._access.reading() as (tables, scoring):
+            entry_for(tables, name, mode, must_be_known=True)
         embeddings = scoring.model.embed(*sources, channel=channel)
         proposal = Proposal(name, pack(embeddings), embeddings.ids.tolist())
-        return self._keep([proposal], scoring.model, mode, force=force, must_be_known=True)[0]
+        kept = keep(self._access, [proposal], scoring.model, mode, force=force, must_be_known=True)
+        return kept[0]
 
     def remove(self, *names: str) -> None:
         """Overwrite all that is kept of these speakers. If one is unknown, none is removed."""
         with database.reading(self.path) as present:
-            if not [_found(present, name) for name in names]:
+            if not [find_enrolled(present, name) for name in names]:
                 return
-        with self._write_lock, database.writing(self.path) as tables:
-            entries = {_found(tables, name)[1] for name in names}
+        with self._access.writing() as tables:
+            entries = {find_enrolled(tables, name)[1] for name in names}
             for entry in entries:
                 tables.erase(entry.id)
-        if scoring := self._scoring:
+        if scoring := self._access.scoring:
             for entry in entries:
                 scoring.recent.forget(entry)
 
@@ -202,7 +198,7 @@ class SpeakerStore:
         test = source if isinstance(source, Embeddings) else model.embed(source, channel=channel)
         if len(test) != 1:
             raise InputError(f"identification takes one embedding, not {len(test)}")
-        with self._gallery_lock, self._reading(embedded_by=model) as (tables, scoring):
+        with self._gallery_lock, self._access.reading(embedded_by=model) as (tables, scoring):
             selection = scoring.gallery.select(tables, test, top) if tables else Selection([], 0)
         return identify(scoring.model, selection, test, policy, top)
 
@@ -210,13 +206,13 @@ class SpeakerStore:
         """Write these speakers, or all, and the model to an .npz. Returns how many."""
         from brevox.store.exchange import write_export
 
-        if Path(path).resolve() == self.path:
+        if self.path.exists() and Path(path).exists() and self.path.samefile(path):
             raise InputError(f"{path} is the store itself; name another file to write")
-        with self._reading() as (tables, scoring):
+        with self._access.reading() as (tables, scoring):
             if names is None:
                 ids = [entry.id for entry in tables.entries()] if tables else []
             else:
-                ids = sorted({_found(tables, name)[1].id for name in names})
+                ids = sorted({find_enrolled(tables, name)[1].id for name in names})
             if not (tables and ids):
                 raise InputError("there is nobody to export; enrol a speaker first")
             names, recordings = tables.names(ids), [tables.recordings(one) for one in ids]
@@ -232,32 +228,33 @@ class SpeakerStore:
         """
         from brevox.store.exchange import Offer
 
-        _check_mode(mode)
+        check_mode(mode)
         offer = Offer.read(Path(path))
-        with self._reading() as (tables, scoring):
+        with self._access.reading() as (tables, scoring):
             is_adopted = tables is None and not self._model_was_given
         model = offer.model if offer.model and is_adopted else scoring.model
         offer.check_suits(model, force=force)
         # A store has already admitted what an export holds under each name.
         force = force or (offer.model is not None and mode != "add")
-        return len(self._keep(offer.proposals, model, mode, force=force, must_be_known=False))
+        kept = keep(self._access, offer.proposals, model, mode, force=force, must_be_known=False)
+        return len(kept)
 
     def replace_model(self, model: Model | PathLike) -> None:
         """Score from now on with another back end or calibration of the same extractor."""
         new = _loaded(model)
-        with self._reading() as (present, scoring):
+        with self._access.reading() as (present, scoring):
             if present is None:
                 raise StoreError(
                     f"there is no speaker store at {self.path}, so no model to replace"
                 )
         _check_same_extractor(scoring.model, new)
-        with self._write_lock, database.writing(self.path) as tables:
+        with self._access.writing() as tables:
             written = Scoring(new).fit_for(tables.count()).written(tables)
-        self._scoring = written
+        self._access.scoring = written
 
     def _prepared(self, names: list[str]) -> tuple[Model, list[KnownSpeaker]]:
-        with self._reading() as (tables, scoring):
-            found = [_found(tables, name) for name in names]
+        with self._access.reading() as (tables, scoring):
+            found = [find_enrolled(tables, name) for name in names]
             held = {
                 entry: scoring.recent.get(entry) or view.recordings(entry.id)
                 for view, entry in found
@@ -269,60 +266,6 @@ class SpeakerStore:
                 scoring.recent.put(entry, speaker)
             speakers[entry] = speaker
         return scoring.model, [speakers[entry] for _, entry in found]
-
-    def _keep(
-        self, offered: list[Proposal], model: Model, mode: Mode, *, force: bool, must_be_known: bool
-    ) -> list[Speaker]:
-        """The checks run outside the transaction, and again if another writer came between."""
-        while True:
-            with self._reading(embedded_by=model) as (tables, scoring):
-                entries = [_entry_for(tables, p.name, mode, must_be_known) for p in offered]
-                proposals = [
-                    replace(proposal, earlier=tables.recordings(entry.id))
-                    if tables and entry and mode == "add"
-                    else proposal
-                    for proposal, entry in zip(offered, entries, strict=True)
-                ]
-                present = tables.count() if tables and not scoring.basis else 0
-            seen = scoring.token
-            scoring = (scoring if tables else Scoring(model)).fit_for(present + entries.count(None))
-            contents = admit(scoring, proposals, force=force)
-            with self._write_lock, database.writing(self.path) as tables:
-                now = [tables.find(proposal.name) for proposal in proposals]
-                if tables.model_token() != seen or now != entries:
-                    continue
-                if scoring.token is None:
-                    scoring = scoring.written(tables)
-                speakers = [
-                    tables.speaker(tables.put(proposal.name, content, entry))
-                    for proposal, content, entry in zip(proposals, contents, entries, strict=True)
-                ]
-            if scoring.token != seen:
-                self._scoring = scoring
-            return speakers
-
-    @contextmanager
-    def _reading(self, embedded_by: Model | None = None) -> Iterator[tuple[Tables | None, Scoring]]:
-        with database.reading(self.path) as tables:
-            scoring = self._current(tables)
-            if tables and embedded_by and not embed_alike(embedded_by, scoring.model):
-                raise StoreBusy(f"{self.path} has just been made with another model; try again")
-            yield tables, scoring
-
-    def _current(self, tables: Tables | None) -> Scoring:
-        """The model is read from the file only when it is new there."""
-        token = tables.model_token() if tables else None
-        with self._model_lock:
-            scoring = self._scoring
-            if scoring is None or scoring.token != token:
-                earlier = scoring.model if scoring else None
-                scoring = (
-                    Scoring.read(tables, self.path, earlier)
-                    if tables
-                    else Scoring(earlier or load())
-                )
-                self._scoring = scoring
-            return scoring
 
 
 def _loaded(model: Model | PathLike) -> Model:
@@ -337,29 +280,3 @@ def _check_same_extractor(kept: Model, other: Model) -> None:
             f"the model {other.name} has another extractor than the store's, so it cannot use the "
             "stored embeddings; keep the store's model, or enrol the audio again in a new store"
         )
-
-
-def _check_mode(mode: str) -> None:
-    if mode not in get_args(Mode):
-        raise InputError(f"the mode must be new, add or replace, not {mode!r}")
-
-
-def _found(tables: Tables | None, name: str) -> tuple[Tables, Entry]:
-    name = checked_name(name)
-    if tables and (entry := tables.find(name)):
-        return tables, entry
-    raise UnknownSpeaker(
-        f"nobody is enrolled as {name!r}; check the name, or enrol it as a new one"
-    )
-
-
-def _entry_for(tables: Tables | None, name: str, mode: Mode, must_be_known: bool) -> Entry | None:
-    if mode != "new" and must_be_known:
-        return _found(tables, name)[1]
-    entry = tables.find(name) if tables else None
-    if entry and mode == "new":
-        raise SpeakerExists(
-            f"{name!r} is already enrolled; add to the name (--add), replace it (--replace), "
-            "or choose another"
-        )
-    return entry

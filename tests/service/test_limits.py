@@ -97,7 +97,7 @@ def test_decoding_stops_at_the_limit(monkeypatch):
 @pytest.mark.parametrize("seconds", [0.001, 3, 20, 140])
 def test_an_opened_upload_reads_as_its_file_does(rng, seconds):
     content = wav_of(0.1 * rng.standard_normal(int(seconds * RATE)))
-    [source] = open_uploads([Upload("test", content)], 600)
+    [source] = open_uploads([Upload("test", content)], 600).sources
     assert audio.describe(source) == "test"
     np.testing.assert_array_equal(audio.read(source, 8000), audio.read(io.BytesIO(content), 8000))
 

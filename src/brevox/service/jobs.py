@@ -1,20 +1,23 @@
 """All that a worker process does: each method is one call on the library."""
 
 from contextlib import suppress
-from typing import Any, TypeAlias
+from dataclasses import replace
+from itertools import chain
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from brevox.audio import Source
 from brevox.core.errors import TooLittleSpeech
 from brevox.extractors.probe import probe_signal
+from brevox.model import Verification
 from brevox.model.policy import Policy
-from brevox.service.recordings import Upload, open_uploads
+from brevox.service.recordings import Opened, Upload, open_uploads
 from brevox.service.settings import Limits
 from brevox.store import Claim, Identification, Mode, SpeakerStore, UnknownSpeaker
 from brevox.streaming import Stream
 
 Answer: TypeAlias = dict[str, Any]
+Result = TypeVar("Result", Verification, Identification)
 
 _PROBE_RATE = 16000
 
@@ -36,31 +39,36 @@ class Jobs:
     def verify_files(
         self, uploads: list[Upload], policy: Policy, channel: int | None, enrol_channel: int | None
     ) -> Answer:
-        *enrol, test = self._open(uploads)
-        return self.store.model.verify(
+        (*enrol, test), warnings = self._open(uploads)
+        result = self.store.model.verify(
             enrol, test, channel=channel, enrol_channel=enrol_channel, **vars(policy)
-        ).as_dict()
+        )
+        return _warned(result, *warnings).as_dict()
 
     def verify_speakers(
         self, claims: list[tuple[str, Upload, Policy]], channel: int | None
     ) -> list[Answer]:
         """Together they may hold no more audio than one request."""
         names, tests, policies = zip(*claims, strict=True)
-        opened = list(map(Claim, names, self._open(list(tests)), policies))
-        return [result.as_dict() for result in self.store.verify_each(opened, channel=channel)]
+        sources, warnings = self._open(list(tests))
+        results = self.store.verify_each(
+            list(map(Claim, names, sources, policies)), channel=channel
+        )
+        return [result.as_dict() for result in map(_warned, results, warnings)]
 
     def identify(
         self, audio: Upload, prior: float, max_error: float, top: int, channel: int | None
     ) -> Identification:
-        [source] = self._open([audio])
-        return self.store.identify(
+        [source], warnings = self._open([audio])
+        found = self.store.identify(
             source, prior=prior, max_error=max_error, top=top, channel=channel
         )
+        return _warned(found, *warnings)
 
     def enrol(
         self, name: str, uploads: list[Upload], mode: Mode, force: bool, channel: int | None
     ) -> Answer:
-        sources = self._open(uploads)
+        sources = self._open(uploads).sources
         return self.store.enrol(name, *sources, mode=mode, force=force, channel=channel).as_dict()
 
     def speakers(self, limit: int, offset: int) -> Answer:
@@ -92,5 +100,9 @@ class Jobs:
     def close_stream(self, key: int) -> None:
         self._streams.pop(key, None)
 
-    def _open(self, uploads: list[Upload]) -> list[Source]:
+    def _open(self, uploads: list[Upload]) -> Opened:
         return open_uploads(uploads, self._limits.audio_seconds)
+
+
+def _warned(result: Result, *warnings: list[str]) -> Result:
+    return replace(result, warnings=[*chain(*warnings), *result.warnings])

@@ -1,7 +1,9 @@
 """Uploaded bytes as sources of audio, once their decoded length is known to be within limits."""
 
 import io
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from logging.handlers import BufferingHandler
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from brevox.service.refusals import Refusal
 # Work grows with rate and channels too, so denser audio than this must be shorter.
 _SAMPLES_A_SECOND = 8 * 48_000
 _KEPT_SAMPLES = 16 * BLOCK_SAMPLES
+_MOST_WARNINGS = 100
 
 
 class Upload(NamedTuple):
@@ -31,15 +34,21 @@ class _Decoded(tuple[Array, int]):
     name: str
 
 
-def open_uploads(uploads: Sequence[Upload], max_seconds: float) -> list[Source]:
+class Opened(NamedTuple):
+    sources: list[Source]
+    warnings: list[list[str]]
+    """For each, what the library logged of its audio. A client cannot see the log."""
+
+
+def open_uploads(uploads: Sequence[Upload], max_seconds: float) -> Opened:
     """Short audio is decoded once. Long audio is only measured here, so that memory is bounded."""
-    sources: list[Source] = []
+    opened = Opened([], [])
     seconds, samples = 0.0, 0
     for label, content in uploads:
         file = _File(content)
         file.name = label
         kept: list[Block] = []
-        for block in decode(file):
+        for block in _decode_noting(file, opened.warnings):
             seconds += block.samples.shape[1] / block.rate
             samples += block.samples.size
             if seconds > max_seconds or samples > max_seconds * _SAMPLES_A_SECOND:
@@ -51,8 +60,18 @@ def open_uploads(uploads: Sequence[Upload], max_seconds: float) -> list[Source]:
                 )
             if samples <= _KEPT_SAMPLES:
                 kept.append(block)
-        sources.append(_joined(kept, label) or file if samples <= _KEPT_SAMPLES else file)
-    return sources
+        opened.sources.append(_joined(kept, label) or file if samples <= _KEPT_SAMPLES else file)
+    return opened
+
+
+def _decode_noting(file: _File, warnings: list[list[str]]) -> Iterator[Block]:
+    log, handler = logging.getLogger("brevox.audio"), BufferingHandler(_MOST_WARNINGS)
+    log.addHandler(handler)
+    try:
+        yield from decode(file)
+    finally:
+        log.removeHandler(handler)
+    warnings.append([record.getMessage() for record in handler.buffer])
 
 
 def _joined(blocks: list[Block], label: str) -> _Decoded | None:

@@ -54,11 +54,12 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     # The library's warnings are for a person at a terminal, and may name speakers.
-    logging.disable()
+    logging.getLogger().addHandler(logging.NullHandler())
     # Whatever a library prints must not land among the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    with suppress(BrokenPipeError), replies:
+    # Windows reports a broken pipe as an invalid argument.
+    with suppress(OSError), replies:
         for reply in _replies(_messages(sys.stdin.buffer)):
             replies.writelines(framed(reply))
             replies.flush()

@@ -1,11 +1,11 @@
-"""Faults that users of other speaker-verification tools reported, numbered as their rows."""
+"""Faults that users of other toolkits met with their audio."""
 
 import io
 import json
 import subprocess
 import sys
 import tracemalloc
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -13,20 +13,15 @@ import numpy as np
 import pytest
 import soxr
 from audio.recordings import RATE, encoded, mu_law, pcm16, wav, wav_of
-from click.testing import CliRunner
-from service.serving import ENROL, OTHER, SAME, cause, serving
+from service.serving import ENROL, OTHER, SAME, cause, eventually, serving
+from user_reports.doors import Refused, Service, run
 
 import brevox
 from brevox import audio
 from brevox.audio.blocks import BLOCK_SAMPLES
-from brevox.cli import main
 
 KNOWN, SPEECH, STRANGER = (audio.read(path, RATE) for path in (ENROL, SAME, OTHER))
 LOUDEST = int(abs(SPEECH).argmax())
-
-
-class Refused(Exception):
-    pass
 
 
 def floats(samples, rate=RATE):
@@ -39,62 +34,20 @@ def call(first, second):
     return floats([np.r_[first, 0 * second], np.r_[0 * first, second]])
 
 
-def run(*arguments):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    if result.exit_code:
-        raise Refused(result.stderr)
-    return result.stdout
-
-
-@pytest.fixture(scope="module")
-def model():
-    return brevox.load()
-
-
 @pytest.fixture(scope="module")
 def llr(model):
     return model.verify(ENROL, SAME).llr
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("reports"), "--max-attempts 1000") as running:
-        yield running
-
-
-def by_library(model, enrol, test, **options):
-    try:
-        return model.verify(enrol, test, **options).as_dict()
-    except brevox.InputError as error:
-        raise Refused(str(error)) from error
-
-
-def by_command(enrol, test, **options):
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    return json.loads(run("verify", enrol, test, "--json", *flags))
-
-
-def by_service(server, enrol, test, **options):
-    answer = server.post("verify", enrol=enrol, test=test, **options)
-    if answer.status_code == 422:
-        raise Refused(answer.json()["detail"])
-    return answer.raise_for_status().json()
-
-
-@pytest.fixture(params=["library", "command", "service"])
-def verify(request, tmp_path):
-    """Takes the bytes of files to one of the three doors."""
-    door = {
-        "library": lambda: partial(by_library, request.getfixturevalue("model")),
-        "command": lambda: by_command,
-        "service": lambda: partial(by_service, request.getfixturevalue("server")),
-    }[request.param]()
+@pytest.fixture
+def verify(door, tmp_path):
+    """Takes the bytes of files."""
 
     def through_door(test, enrol=None, name="test.wav", **options):
         paths = tmp_path / "enrol.wav", tmp_path / name
         for path, content in zip(paths, [enrol or ENROL.read_bytes(), test], strict=True):
             path.write_bytes(content)
-        return door(*paths, **options)
+        return door.verify(*paths, **options)
 
     return through_door
 
@@ -223,6 +176,34 @@ def test_row_07_arrays_share_one_scale_and_far_floats_are_flagged(model, llr, ca
     assert "within ±1" in caplog.text
 
 
+def test_row_07_far_floats_and_damage_are_flagged(door, tmp_path, rng):
+    (far := tmp_path / "far.wav").write_bytes(floats(SPEECH * 32768))
+    assert "within ±1" in " ".join(door.warnings(ENROL, far))
+    damaged = bytearray(encoded(SPEECH, "ipod", "aac"))
+    damaged[(start := damaged.index(b"mdat") + 2000) : start + 300] = rng.bytes(300)
+    (path := tmp_path / "damaged.m4a").write_bytes(damaged)
+    assert "damaged of" in " ".join(door.warnings(ENROL, path))
+
+
+def test_row_07_every_route_that_scores_flags_far_floats(server):
+    far = floats(SPEECH * 32768)
+    name = server.enrol("ann")
+    for answer in server.post("verify", speaker=name, test=far), server.post("identify", audio=far):
+        assert "within ±1" in answer.json()["warnings"][0]
+
+
+def test_row_08_unfinished_and_tagged_files_score_alike_and_vox_is_explained(verify, llr):
+    tag = b"ID3\3\0\0\0\0\0\x10" + bytes(16)
+    for file in (
+        encoded(SPEECH, "aiff", "pcm_s16be", piped=True),
+        encoded(SPEECH, "w64", "pcm_s16le", piped=True),
+        tag + wav_of(SPEECH),
+    ):
+        assert verify(file)["llr"] == pytest.approx(llr, abs=1e-3)
+    with pytest.raises(Refused, match=r"6 or 8 kHz.*sox"):
+        verify(b"\x08\x80" * 8000, name="message.vox")
+
+
 def test_row_08_formats_are_known_by_content_and_a_missing_decoder_is_named(verify):
     speech, seconds = soxr.resample(SPEECH, RATE, 48000), verify(wav_of(SPEECH))["test_seconds"]
     for container, codec, picture in [
@@ -249,7 +230,17 @@ def test_row_09_a_score_ignores_the_batch_and_the_other_trials(model, server, tm
         trials.write_text(others + "known.wav short.wav\n")
         run("score", tmp_path / "data", "--trials", trials, "-o", scores)
         assert float(scores.read_text().split()[-1]) == alone
-    assert by_service(server, known, short)["llr"] == alone
+    long = tmp_path / "data/long.wav"
+    batch = model.embed(known, long, short)
+    assert model.compare(batch[:1], batch[2:]).llr == alone
+    name = server.enrol("known", known)
+    with ThreadPoolExecutor(4) as threads:
+        with server.paused_workers():
+            calls = [
+                threads.submit(Service(server).verify, name, test) for test in [long, short] * 2
+            ]
+            eventually(lambda: server.metric("brevox_queue") == 3)
+        assert [call.result()["llr"] for call in calls[1::2]] == [alone] * 2
 
 
 def test_row_10_a_model_carries_its_front_end(model, llr, tmp_path):
@@ -261,7 +252,10 @@ def test_row_10_a_model_carries_its_front_end(model, llr, tmp_path):
     moved = other.verify(ENROL, SAME).llr
     assert moved != pytest.approx(llr, abs=1e-3)
     other.save(path := tmp_path / "other.brevox")
-    assert by_command(ENROL, SAME, model=path)["llr"] == pytest.approx(moved, abs=1e-3)
+    printed = json.loads(run("verify", ENROL, SAME, "--json", "--model", path))
+    with serving(tmp_path, f"--model {path}") as server:
+        served = Service(server).verify(ENROL, SAME)
+    assert [printed["llr"], served["llr"]] == pytest.approx([moved] * 2, abs=1e-3)
 
 
 def test_row_17_three_hours_are_read_in_a_few_megabytes(tmp_path):
@@ -277,6 +271,23 @@ def test_row_17_three_hours_are_read_in_a_few_megabytes(tmp_path):
         tracemalloc.stop()
     assert count == size
     assert peak < 10e6
+
+
+def test_row_17_the_command_never_holds_an_hour_whole(tmp_path):
+    path, size = tmp_path / "long.wav", 2 * 3600 * RATE
+    with path.open("wb") as file:
+        file.write(wav(pcm16(SPEECH).tobytes(), size=size))
+        file.truncate(44 + size)
+    tracemalloc.start()
+    try:
+        run("verify", ENROL, SAME)
+        usual = tracemalloc.get_traced_memory()[1]
+        found = json.loads(run("verify", ENROL, path, "--json"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert found["test_seconds"] > 1
+    assert peak - usual < 2 * size  # The samples as floats
 
 
 def test_row_17_the_service_refuses_an_hour_that_is_small_as_a_file(server):

@@ -1,10 +1,16 @@
 """Faults that users of other toolkits met in fitting a back end to their own vectors."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from backend.synthetic import Population, never_falls
 from cli.clips import run
+from extractors.networks import weights, write_network
 from numpy.testing import assert_allclose
+from service.serving import serving
+from training.conftest import speak, write_wav
+from user_reports.doors import Service
 
 import brevox
 from brevox.backend import Lda, Plda
@@ -13,6 +19,17 @@ from brevox.core.errors import InputError
 LDA_RECIPE = """
 extends = "plda"
 backend.transforms = [{ kind = "centre" }, { kind = "lda", dimensions = 150 }]
+"""
+NETWORK_RECIPE = """
+extends = "neural"
+backend.transforms = [{ kind = "centre" }, { kind = "lda", dimensions = 150 }]
+backend.scorer = { kind = "plda" }
+speech_check.sounds = 12
+
+[training]
+folds = 2
+copies = { degraded = 0, shared = 0 }
+cuts = { seconds = [1.5] }
 """
 
 
@@ -69,3 +86,22 @@ def test_row_16_so_does_the_command(train, rng, tmp_path):
     done = train(*Population.random(rng, 192, 20).draw(rng, [3] * 10), "lda.toml")
     assert done.exit_code == 0
     assert "keeps 9 dimensions, not 150" in done.stderr
+
+
+def test_rows_14_to_16_the_service_serves_a_model_of_such_data(tmp_path, monkeypatch, rng):
+    """It trains nothing itself. The network has a constant and a duplicated column."""
+    monkeypatch.chdir(tmp_path)
+    layer = weights()
+    layer[:, 0], layer[:, 1] = 0, layer[:, 2]
+    write_network("network.onnx", layer=layer)
+    Path("recipe.toml").write_text(NETWORK_RECIPE)
+    for speaker, count in enumerate([3] * 8 + [1] * 2):
+        for take in range(count):
+            write_wav(Path(f"data/{speaker}/{take}.wav"), speak(speaker, rng))
+    done = run("train data --recipe recipe.toml --extractor network.onnx -o model.brevox")
+    assert "not 150" in done.stderr
+    known, *tests = map(Path, ["data/0/0.wav", "data/0/1.wav", "data/1/0.wav"])
+    with serving(tmp_path, "--model model.brevox") as server:
+        same, other = (Service(server).verify(known, test)["llr"] for test in tests)
+    assert np.isfinite([same, other]).all()
+    assert same > other

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from cli.clips import run
 from hypothesis import given
@@ -15,8 +16,9 @@ from hypothesis import strategies as st
 import brevox
 from brevox.formats.embeddings import read_embeddings
 from brevox.formats.scores import read_scores, write_scores
-from brevox.formats.trials import Trials
+from brevox.formats.trials import Trials, read_key
 from brevox.metrics import evaluate
+from brevox.metrics.breakdown import break_down
 
 KEY = "a b target\na c nontarget\n"
 tied_scores = st.lists(st.integers(-6, 6).map(float), min_size=1, max_size=25)
@@ -33,6 +35,11 @@ def evaluated(tmp_path, monkeypatch):
     return evaluate_files
 
 
+def evaluate_by_library():
+    trials, is_target = read_key("key")
+    return break_down(read_scores("scores").of(trials), is_target)
+
+
 def test_row_18_metrics_of_four_million_scores_take_linear_memory(rng):
     is_target = rng.random(4_000_000) < 0.5
     scores = rng.normal(size=len(is_target)) + 2 * is_target
@@ -44,6 +51,18 @@ def test_row_18_metrics_of_four_million_scores_take_linear_memory(rng):
         tracemalloc.stop()
     assert eer == pytest.approx(0.15866, abs=1e-3)  # Φ(−1)
     assert peak < 10 * scores.nbytes
+
+
+def test_row_18_so_does_the_command(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    enrol, test = np.divmod(np.arange(4_000_000), 2000)
+    labels = rng.integers(2, size=len(enrol))
+    trials = pl.DataFrame({"enrol": enrol, "test": test, "label": labels})
+    trials.write_csv("key")
+    scores = rng.normal(size=len(enrol)) + 2 * labels
+    trials.drop("label").with_columns(score=scores).write_csv("scores", float_precision=3)
+    found = json.loads(run("eval scores --key key --json").stdout)
+    assert found["eer"] == pytest.approx(0.15866, abs=1e-3)
 
 
 @given(st.permutations(range(12)), st.integers(1, 12))
@@ -68,6 +87,8 @@ def test_row_19_no_trial_is_dropped(evaluated, scores, key, message):
     result = evaluated(scores, key)
     assert (result.exit_code, result.stdout, message in result.stderr) == (1, "", True)
     assert len(result.stderr.splitlines()) <= 2
+    with pytest.raises(brevox.InputError, match=message):
+        evaluate_by_library()
 
 
 @pytest.mark.parametrize(
@@ -80,12 +101,15 @@ def test_row_19_no_trial_is_dropped(evaluated, scores, key, message):
 def test_row_20_wrong_labels_are_refused(evaluated, key, message):
     result = evaluated("a b 1\n", key)
     assert (result.exit_code, message in result.stderr) == (1, True)
+    with pytest.raises(brevox.InputError, match=message):
+        evaluate_by_library()
 
 
 def test_row_20_inverted_labels_get_a_warning(evaluated):
     result = evaluated("a b -1\na c 1\n", "1 a b\n0 a c\n")
     assert "Targets score below non-targets" in result.stderr
     assert json.loads(result.stdout)["eer"] == 1
+    assert "Targets score below non-targets" in evaluate_by_library().warnings[0]
 
 
 @given(tied_scores, tied_scores, st.integers(0, 99))
@@ -111,8 +135,28 @@ def test_row_21_each_eer_names_its_convention(evaluated, rng, targets, nontarget
     assert (found["eer_hull"], found["eer"], found["eer_kaldi"]) == pytest.approx(eers)
 
 
-@pytest.mark.parametrize("read", [brevox.load, read_embeddings])
-def test_row_22_pickles_are_refused_without_being_run(tmp_path, read):
+def refusing_command(line):
+    def read(path):
+        result = run(f"{line} {path}")
+        assert result.exit_code == 1
+        raise brevox.InputError(result.stderr)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        brevox.load,
+        read_embeddings,
+        refusing_command("verify enrol.flac same.flac --model"),
+        refusing_command("serve --port 0 --store speakers.db --model"),
+    ],
+    ids=["load", "embeddings", "command", "service"],
+)
+def test_row_22_pickles_are_refused_without_being_run(tmp_path, monkeypatch, read):
+    monkeypatch.chdir(tmp_path)
+
     class Marker:
         def __reduce__(self):
             return (tmp_path / "ran").touch, ()
@@ -121,5 +165,5 @@ def test_row_22_pickles_are_refused_without_being_run(tmp_path, read):
     np.savez(tmp_path / "objects.npz", embeddings=np.ones((1, 2)), id=np.array([Marker()]))
     for name in ("pickled", "objects.npz"):
         with pytest.raises(brevox.InputError, match=r"not a brevox model|pickled objects"):
-            read(tmp_path / name)
+            read(Path(name))
     assert not (tmp_path / "ran").exists()

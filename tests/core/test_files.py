@@ -1,10 +1,11 @@
+import errno
 import os
 import stat
 
 import pytest
 
 from brevox.core.errors import InputError
-from brevox.core.files import write_atomically
+from brevox.core.files import saving_early, write_atomically
 
 
 def write(path, content=b"new"):
@@ -12,10 +13,9 @@ def write(path, content=b"new"):
         stream.write(content)
 
 
-@pytest.mark.parametrize("durable", [True, False])
-def test_the_file_appears_only_when_whole(durable, tmp_path):
+def test_the_file_appears_only_when_whole(tmp_path):
     path = tmp_path / "new" / "folder" / "out"
-    with write_atomically(path, durable=durable) as stream:
+    with write_atomically(path) as stream:
         stream.write(b"new")
         assert not path.exists()
     assert path.read_bytes() == b"new"
@@ -45,9 +45,27 @@ def test_a_pipe_is_written_through(tmp_path):
     path = tmp_path / "pipe"
     os.mkfifo(path)
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as outlet:
-        write(path)
+        with write_atomically(path) as stream, saving_early(stream) as save:
+            stream.write(b"new")
+            save()
         assert outlet.read() == b"new"
     assert path.is_fifo()
+
+
+def test_a_disk_that_fails_only_an_early_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail_once(_):
+        monkeypatch.undo()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path / "out", b"old")
+    monkeypatch.setattr(os, "fsync", fail_once)
+    with (
+        pytest.raises(OSError, match="No space"),
+        write_atomically(tmp_path / "out") as stream,
+        saving_early(stream) as save,
+    ):
+        save()
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def test_the_longest_legal_name_can_be_written(tmp_path):

@@ -1,8 +1,9 @@
 """Output files that are either whole or absent."""
 
 import os
-import secrets
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,11 +20,8 @@ _waiting: ContextVar[list[_Change] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
-def write_atomically(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` only if the block finishes.
-
-    `durable` also waits for the disk, which files that can be made again need not do.
-    """
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block finishes, and they are on disk."""
     given = Path(path)
     if given.is_dir():
         raise InputError(f"{given} is a folder; name a file to write")
@@ -34,22 +32,37 @@ def write_atomically(path: PathLike, *, durable: bool = True) -> Iterator[Binary
         return
     target = given.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
     with _changes() as waiting:
         try:
             with partial.open("xb") as stream:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)
                 yield stream
-                if durable:
-                    stream.flush()
-                    os.fsync(stream.fileno())
+                stream.flush()
+                os.fsync(stream.fileno())
             waiting.append((partial, target))
         except BaseException as error:
             partial.unlink(missing_ok=True)
             if isinstance(error, OSError) and error.errno and not error.filename:
                 error.filename = str(given)
             raise
+
+
+@contextmanager
+def saving_early(stream: BinaryIO) -> Iterator[Callable[[], None]]:
+    """A function that has the disk store what is written so far, while the caller computes."""
+    saves: list[Future[None]] = []
+
+    def save() -> None:
+        if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+            saves.append(disk.submit(os.fsync, stream.fileno()))
+
+    with ThreadPoolExecutor(1, "brevox-disk") as disk:
+        yield save
+    # The system reports a failed write only once.
+    for one in saves:
+        one.result()
 
 
 def remove_output(path: Path) -> None:

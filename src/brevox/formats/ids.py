@@ -1,6 +1,7 @@
 """Columns of ids that repeat. Each name is held once, and each row takes four bytes."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -23,11 +24,12 @@ def codes(column: pl.Series) -> Array:
 
 def distinct(column: pl.Series) -> tuple[list[str], Array]:
     """The names that `column` uses, and for each code the position of its name among them."""
-    names = _names(column)
+    assert isinstance(column.dtype, pl.Categorical)
+    names = list(column.dtype.categories)
     is_used = np.zeros(len(names), bool)
     for block in blocks(len(column), _BLOCK_ROWS):
         is_used[codes(column[block])] = True
-    return names.filter(is_used).to_list(), (np.cumsum(is_used) - 1).clip(0)
+    return [str(name) for name in compress(names, is_used)], (np.cumsum(is_used) - 1).clip(0)
 
 
 def repeated_pair(left: pl.Series, right: pl.Series) -> list[int]:
@@ -36,8 +38,8 @@ def repeated_pair(left: pl.Series, right: pl.Series) -> list[int]:
     A long list is sorted one share at a time, which needs two bytes for each of its rows.
     """
     shares = _SHARES if len(left) > _SHARES * _BLOCK_ROWS else 1
-    width = len(_names(right))
-    narrowest = np.promote_types(np.min_scalar_type(len(_names(left)) * width), np.uint32)
+    width = _code_count(right)
+    narrowest = np.promote_types(np.min_scalar_type(_code_count(left) * width), np.uint32)
 
     def keys(share: int, shares: int) -> Iterator[Array]:
         for block in blocks(len(left), _BLOCK_ROWS):
@@ -49,6 +51,9 @@ def repeated_pair(left: pl.Series, right: pl.Series) -> list[int]:
 
     for share in range(shares):
         ordered = np.concatenate(list(keys(share, shares)))
+        # Codes count the ids as they appear, so a list written by nested loops is in order.
+        if (ordered[1:] > ordered[:-1]).all():
+            continue
         ordered.sort()
         if (repeats := ordered[1:] == ordered[:-1]).any():
             pair = ordered[repeats.argmax()]
@@ -57,6 +62,6 @@ def repeated_pair(left: pl.Series, right: pl.Series) -> list[int]:
     return []
 
 
-def _names(column: pl.Series) -> pl.Series:
-    assert isinstance(column.dtype, pl.Categorical)
-    return column.dtype.categories.to_series()
+def _code_count(column: pl.Series) -> int:
+    highest = column.to_physical().max()
+    return 1 + highest if isinstance(highest, int) else 0

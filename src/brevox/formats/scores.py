@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from brevox.core.arrays import Array
 from brevox.core.errors import InputError
-from brevox.core.files import PathLike, write_atomically
+from brevox.core.files import PathLike, saving_early, write_atomically
 from brevox.formats.lists import TextList, read_list
 from brevox.formats.sides import B_MARK
 from brevox.formats.text import some
@@ -92,7 +92,7 @@ def write_score_blocks(
     path: PathLike, scored: Iterable[tuple[Trials, ArrayLike]], layout: ScoreLayout = "kaldi"
 ) -> None:
     """Each block is written as it comes, and the file appears after the last."""
-    with write_atomically(path) as stream:
+    with write_atomically(path) as stream, saving_early(stream) as save:
         for number, (trials, llrs) in enumerate(scored):
             pl.DataFrame(_id_columns(trials, layout) | {"LLR": _printable(trials, llrs)}).write_csv(
                 stream,
@@ -101,6 +101,7 @@ def write_score_blocks(
                 quote_style="never",
                 float_precision=_DECIMALS,
             )
+            save()
 
 
 def _printable(trials: Trials, llrs: ArrayLike) -> pl.Series:

@@ -14,6 +14,8 @@ from brevox.core.files import PathLike
 
 SEPARATORS = ",\t;|"
 BLOCK_CHARACTERS = 1 << 19
+_LATER_BLOCKS = 4
+"""Times as long as the first block, since each call of the parser has a fixed cost."""
 
 
 def read_text(path: PathLike) -> str:
@@ -24,11 +26,13 @@ def read_text(path: PathLike) -> str:
 def read_blocks(path: PathLike) -> Iterator[str]:
     """The text in runs of whole lines, for files too large to hold."""
     with _open_text(path) as stream:
-        while block := stream.read(BLOCK_CHARACTERS):
+        size = BLOCK_CHARACTERS
+        while block := stream.read(size):
             rest = stream.readline(BLOCK_CHARACTERS)
             if len(rest) == BLOCK_CHARACTERS:
                 raise InputError(f"{path} has a line of over 500,000 characters; is it a list?")
             yield block + rest
+            size = _LATER_BLOCKS * BLOCK_CHARACTERS
 
 
 @contextmanager

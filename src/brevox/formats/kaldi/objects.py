@@ -43,7 +43,7 @@ class Reader:
         if not (found := found or _LAST_TOKEN.match(self.content, self.position)):
             raise self.error("the file ends too soon; copy or write it again")
         try:
-            word = found[1].decode("utf-8-sig")
+            word = found[1].decode().removeprefix("\ufeff")
         except UnicodeDecodeError:
             raise self.error("this is neither Kaldi's binary form nor UTF-8 text") from None
         self.position = found.end()

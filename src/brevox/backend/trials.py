@@ -51,7 +51,8 @@ def score_trials(
     def score_tile(tile: _Tile) -> None:
         rows, columns, trials = tile
         whole = left[rows].matrix(right[columns])
-        scores[trials] = whole[enrol_at[trials] - rows.start, test_at[trials] - columns.start]
+        cells = (enrol_at[trials] - rows.start) * whole.shape[1] + (test_at[trials] - columns.start)
+        scores[trials] = whole.take(cells)
 
     def score_pairs(task: slice) -> None:
         trials = scattered[task]

@@ -27,7 +27,7 @@ from brevox.model.support import Support
 from brevox.model.verification import Policy, Verification, decide
 from brevox.recipe import Recipe
 
-_CALIBRATION_BLOCK = 1 << 13
+_CALIBRATION_BLOCK = 1 << 14
 
 
 class Model(Stage, kw_only=True):

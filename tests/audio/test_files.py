@@ -310,6 +310,12 @@ def test_a_disk_that_fails_in_mid_file_is_named():
         read(Failing(wav_of(chord(30))), RATE)
 
 
+@pytest.mark.parametrize("count", [1, 490, 491, 16384, 32768, 32769, 140_001])
+def test_plain_wav_gives_exactly_its_samples_at_any_length(count, rng):
+    pcm = rng.integers(-32768, 32768, count).astype("<i2")
+    assert_array_equal(read_bytes(wav(pcm.tobytes())), pcm * STEP)
+
+
 def test_a_byte_of_padding_is_not_damage(caplog):
     assert len(read_bytes(wav(bytes(8192 + 1)))) == 4096
     assert not caplog.messages

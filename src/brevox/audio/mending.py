@@ -61,6 +61,12 @@ def mend(view: View) -> None:
         _mend_lengths(view, layout)
 
 
+def samples_start(wav: View) -> int | None:
+    layout = _LAYOUTS[b"RIFF"]
+    chunk = _find_samples(wav, layout)
+    return chunk and _origin(layout, chunk)
+
+
 def _mend_lengths(view: View, layout: _Layout) -> None:
     if layout.has_total and _end(view, layout, 0) == view.size:
         return

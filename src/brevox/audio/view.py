@@ -60,6 +60,8 @@ class View(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         """Up to `size` bytes. From a pipe, those that have arrived."""
+        if self.size is not None:
+            size = max(min(size, self.size - self._position), 0)
         content = bytes(self._head[self._position : self._position + size])
         if self.seekable() or not content:
             content += self._fetch(self._position + len(content), size - len(content))

@@ -29,6 +29,8 @@ COMMANDS = (
     "study",
     "convert",
 )
+_EXTRAS = {"study": "reports"}
+"""Of the commands that need more than their module imports at its start."""
 
 
 class _Commands(click.Group):
@@ -41,9 +43,10 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         try:
-            command: click.Command = import_extra(f"brevox.cli.{cmd_name}").command
+            module = import_extra(f"brevox.cli.{cmd_name}", _EXTRAS.get(cmd_name))
         except BrevoxError as error:
             return _unavailable(cmd_name, error)
+        command: click.Command = module.command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

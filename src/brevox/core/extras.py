@@ -25,19 +25,21 @@ _PACKAGES = {
 
 
 @contextmanager
-def naming_extras() -> Iterator[None]:
+def naming_extras(needed: str | None = None) -> Iterator[None]:
+    """`needed` names an extra that includes the others that the block may lack."""
     try:
         yield
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         for extra, packages in _PACKAGES.items():
             if package in packages:
+                install = f"pip install '.[{needed or extra}]'"
                 raise InputError(
-                    f"this needs {package}; in brevox's folder, run: pip install '.[{extra}]'"
+                    f"this needs {package}; in brevox's folder, run: {install}"
                 ) from error
         raise
 
 
-def import_extra(module: str) -> Any:
-    with naming_extras():
+def import_extra(module: str, needed: str | None = None) -> Any:
+    with naming_extras(needed):
         return import_module(module)

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -27,6 +28,7 @@ from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
 from brevox.model.policy import Policy
 from brevox.model.similarity import Similarity
+from brevox.model.warming import while_warming
 from brevox.model.wording import (
     VERDICTS,
     describe_evidence,
@@ -107,9 +109,8 @@ def command(
         cosine = loaded.similarity(list(enrol), test, channel=channel, enrol_channel=enrol_channel)
         _show_cosine(cosine, loaded, as_json=as_json)
         return
-    result = loaded.verify(
-        list(enrol), test, channel=channel, enrol_channel=enrol_channel, **policy
-    )
+    verify = partial(loaded.verify, list(enrol), test, channel=channel, enrol_channel=enrol_channel)
+    result = while_warming(loaded.recipe, partial(verify, **policy))
     if report:
         case_page(result, loaded.require_support(), files, sex).write(report)
         log.info("Wrote %s", report)

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Self, TypeAlias
 
-from brevox.core.shell import output_of
-
 _TASK_BYTES, _TASK_FILES = 2 << 20, 128
 _TYPICAL_BYTES = 256 << 10
 
@@ -33,6 +31,8 @@ class Segment:
     def source(self) -> Path | BinaryIO:
         if self.command is None:
             return self.path
+        from brevox.core.shell import output_of
+
         stream = io.BytesIO(output_of(self.command))
         stream.name = f"the output of `{self.command}`"
         return stream

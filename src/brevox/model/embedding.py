@@ -17,7 +17,6 @@ from brevox.core.errors import InputError, TooLittleSpeech
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.core.segment import FileTask, Segment, file_tasks
-from brevox.core.tasks import spread
 from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import Pretrained
 from brevox.features import Speech
@@ -94,6 +93,9 @@ def embed_sources(recipe: Recipe, sources: Sequence[Source], channel: int | None
 
 def embed_segments(recipe: Recipe, segments: Sequence[Segment]) -> Embedded:
     """Decodes each file once, and goes on past unusable segments."""
+    # Processes and clusters are slow to import, and a single trial does without them.
+    from brevox.core.tasks import spread
+
     check_has_extractor(recipe)
     tasks, parts, refusals = file_tasks(segments), [], {}
     embed = partial(_embed_files, _front_half(recipe))

@@ -67,8 +67,8 @@ def test_statistics(agree, rng):
 
     def work():
         plain, other = ubm.transform(segments), observation.transform(ubm, segments, observed)
-        posteriors = np.vstack([part for _, part in ubm.posteriors(segments[2])])
-        return [plain.counts, plain.sums, other.counts, other.sums, posteriors]
+        near = np.array([weights.sum() for _, weights in ubm.members(segments[2], 1e-4)])
+        return [plain.counts, plain.sums, other.counts, other.sums, near]
 
     agree(work, 1e-4)
     agree(lambda: [ubm.transform([]).sums], 0)

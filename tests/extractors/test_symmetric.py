@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from brevox.extractors.symmetric import inverse_root, pack, packed_grams, solve, unpack
+from brevox.extractors.symmetric import gaussian_moments, pack, packed_grams, solve, unpack
 
 
 @given(st.integers(1, 140), st.integers(1, 3), st.integers(1, 5))
@@ -18,8 +18,10 @@ def test_every_size_agrees_with_lapack(size, count, columns):
     assert_array_equal(unpack(pack(matrices), size), matrices)
     assert_allclose(packed_grams(tall), pack(matrices), atol=1e-10)
     assert_allclose(solve(matrices, right), np.linalg.solve(matrices, right), atol=1e-9)
-    inverse = packed_grams(inverse_root(matrices), triangular=True)
-    assert_allclose(inverse, pack(np.linalg.inv(matrices)), atol=1e-9)
+    means, second = gaussian_moments(matrices, right[..., :1])
+    wanted = np.linalg.solve(matrices, right[..., :1])
+    assert_allclose(means, wanted[..., 0], atol=1e-9)
+    assert_allclose(second, pack(np.linalg.inv(matrices) + wanted @ wanted.mT), atol=1e-8)
 
 
 @pytest.mark.parametrize("condition", [1e2, 1e4, 1e5])
@@ -28,9 +30,9 @@ def test_single_precision_loses_no_more_than_the_condition_number_demands(condit
     eigenvalues = np.where(np.arange(200) < 40, condition, 1)
     matrices = np.tile((axes * eigenvalues) @ axes.T, (3, 1, 1)).astype(np.float32)
     exact = np.linalg.inv(matrices.astype(float))
-    root = inverse_root(matrices)
+    _, inverse = gaussian_moments(matrices, np.zeros((3, 200, 1), np.float32))
     for found in (
-        root.mT @ root,
+        unpack(inverse, 200),
         solve(matrices, np.tile(np.eye(200, dtype=np.float32), (3, 1, 1))),
     ):
         assert found.dtype == np.float32

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,7 +8,7 @@ from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
 from brevox.core.errors import InputError, NotFitted
-from brevox.extractors import Ubm
+from brevox.extractors import Ubm, densities
 
 
 def random_ubm(rng, components=8, dim=5, offset=0.0):
@@ -139,3 +141,43 @@ def test_bad_segments_are_refused(segments, message, rng):
 def test_too_few_frames_are_refused(rng):
     with pytest.raises(InputError, match="fewer components"):
         Ubm(components=64).fit(rng.normal(size=(100, 3)))
+
+
+@pytest.mark.parametrize("has_scipy", [True, False])
+def test_a_large_mixture_drops_only_negligible_posteriors(has_scipy, rng, monkeypatch):
+    monkeypatch.setattr(densities, "_has_scipy", lambda: has_scipy)
+    ubm = random_ubm(rng, components=203, dim=12)
+    segments = [draw(ubm, count, rng) for count in (1, 2500, 3, 700, 41)]
+    found = ubm.transform(segments)
+    for row, frames in enumerate(segments):
+        for ours, exact in zip(
+            (found.counts[row], found.sums[row]), slow_statistics(ubm, frames), strict=True
+        ):
+            assert np.linalg.norm(ours - exact) < 3e-4 * np.linalg.norm(exact)
+    assert (found.counts[0] == 0).any() == has_scipy
+    assert_allclose(ubm.transform(segments[3:4]).sums, found.sums[3:4], atol=1e-4)
+
+
+def test_a_large_mixture_learns_as_it_would_from_every_posterior(rng, monkeypatch):
+    sparse = random_ubm(rng, components=200, dim=12)
+    frames = draw(sparse, 10_000, rng)
+    sparse.means_[0] = 30
+    dense = copy.deepcopy(sparse)
+    likelihood = sparse.iterate(frames)
+    monkeypatch.setattr(densities, "_has_scipy", lambda: False)
+    assert likelihood == pytest.approx(dense.iterate(frames), abs=1e-4)
+    assert_allclose(sparse.means_, dense.means_, atol=1e-3)
+    assert_allclose(sparse.variances_, dense.variances_, rtol=3e-3)
+    assert sparse.weights_.min() > 0
+
+
+@pytest.mark.parametrize("components", [8, 200])
+def test_members_are_the_frames_with_a_large_posterior(components, rng):
+    ubm = random_ubm(rng, components)
+    frames = draw(ubm, 2100, rng)
+    logs = norm.logpdf(frames[:, None], ubm.means_, np.sqrt(ubm.variances_)).sum(axis=2)
+    exact, found = softmax(logs + np.log(ubm.weights_), axis=1), np.zeros(logs.shape)
+    for component, (rows, posteriors) in enumerate(ubm.members(frames, 0.01)):
+        found[rows, component] = posteriors
+    is_clear = abs(exact - 0.01) > 1e-5
+    assert_allclose(found[is_clear], (exact * (exact > 0.01))[is_clear], atol=2e-4)

@@ -105,7 +105,10 @@ def namespace(array: DeviceArray) -> Any:
 
 
 def to_numpy(array: DeviceArray) -> Array:
-    return np.asarray(array.cpu().numpy() if hasattr(array, "cpu") else array)
+    """From a tensor, a sparse array, or an array."""
+    if hasattr(array, "cpu"):
+        return np.asarray(array.cpu().numpy())
+    return np.asarray(array.toarray() if hasattr(array, "toarray") else array)
 
 
 def frames_of(signal: DeviceArray, length: int, shift: int) -> DeviceArray:

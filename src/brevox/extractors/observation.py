@@ -13,6 +13,7 @@ import numpy as np
 
 from brevox.core.arrays import Array, as_rows
 from brevox.core.devices import DeviceArray, cached_on_device, current_device
+from brevox.core.parallel import parallel_map
 from brevox.core.stage import UNFITTED, Stage
 from brevox.extractors.ubm import BaumWelch, Ubm
 from brevox.features import FrontEnd
@@ -33,20 +34,22 @@ class Observation(Stage, kw_only=True):
 
     def fit(self, ubm: Ubm, aligned: Array, observed: Array) -> Self:
         """Learn from two descriptions of the same frames."""
-        posteriors = np.concatenate([part for _, part in ubm.posteriors(aligned)])
         observed = as_rows(observed, "frames", dtype=np.float32)
         overall = np.diag(observed.var(axis=0, dtype=np.float64))
-        means, whiteners = [], []
-        for weights in np.ascontiguousarray(posteriors.T):
-            near = np.flatnonzero(weights >= min(_LEAST_POSTERIOR, weights.max()))
-            count = weights[near].sum(dtype=np.float64)
-            means.append(weights[near] @ observed[near] / count)
-            scaled = (observed[near] - means[-1]) * np.sqrt(weights[near, None])
+
+        def describe(members: tuple[Array, Array]) -> tuple[Array, Array]:
+            near, weights = observed[members[0]], members[1]
+            count = weights.sum(dtype=np.float64)
+            mean = weights @ near / count if count else observed.mean(axis=0)
+            scaled = (near - mean) * np.sqrt(weights[:, None])
             # One imaginary frame of the overall spread keeps a rare component invertible.
             covariance = (scaled.T @ scaled + overall) / (count + 1)
             covariance += _LEAST_VARIANCE * np.eye(len(covariance))
             covariance += _DIAGONAL_SHARE * (np.diag(covariance.diagonal()) - covariance)
-            whiteners.append(np.linalg.inv(np.linalg.cholesky(covariance)).T)
+            return mean, np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+        described = parallel_map(describe, ubm.members(aligned, _LEAST_POSTERIOR))
+        means, whiteners = zip(*described, strict=True)
         self.means_, self.whiteners_ = np.array(means, np.float32), np.array(whiteners, np.float16)
         return self
 

@@ -22,53 +22,48 @@ _FEW_CELLS = 100_000
 _Pivot: TypeAlias = tuple[slice, DeviceArray]
 
 
-def pack(matrices: DeviceArray) -> DeviceArray:
-    """(n, d, d) to the upper triangles, (n, d (d + 1) / 2)."""
-    xp, (count, _, size) = namespace(matrices), matrices.shape
-    upper, _ = _layout(size, xp, matrices.device)
-    return xp.take(matrices.reshape(count, size * size), upper, axis=1)
+def pack(matrices: DeviceArray, size: int | None = None) -> DeviceArray:
+    """(n, d, d) to the upper triangles, (n, d (d + 1) / 2), or those of the first `size` rows."""
+    xp, (count, _, width) = namespace(matrices), matrices.shape
+    upper = _upper_cells(size or width, width, xp, matrices.device)
+    return xp.take(matrices.reshape(count, width * width), upper, axis=1)
 
 
 def unpack(packed: DeviceArray, size: int) -> DeviceArray:
     xp = namespace(packed)
-    _, full = _layout(size, xp, packed.device)
-    return xp.take(packed, full, axis=1).reshape(-1, size, size)
+    return xp.take(packed, _packed_places(size, xp, packed.device), axis=1).reshape(-1, size, size)
 
 
-def packed_grams(matrices: DeviceArray, *, triangular: bool = False) -> DeviceArray:
-    """`pack(matrices.mT @ matrices)`, with little work spent below the diagonal.
-
-    `triangular` promises that the matrices are zero above their own diagonals.
-    """
+def packed_grams(matrices: DeviceArray) -> DeviceArray:
+    """`pack(matrices.mT @ matrices)`, with little work spent below the diagonal."""
     xp, size = namespace(matrices), matrices.shape[-1]
     upper = xp.empty((len(matrices), size, size), dtype=matrices.dtype, device=matrices.device)
     for band in blocks(size, _GRAM_ROWS.now):
-        rows = matrices[:, band.start if triangular else 0 :, : band.stop]
+        rows = matrices[..., : band.stop]
         # The copy steers NumPy from its symmetric product, which is slower at this size.
         xp.matmul(rows.mT, xp.asarray(rows[..., band], copy=True), out=upper[:, : band.stop, band])
     return pack(upper)
 
 
-def inverse_root(matrices: DeviceArray) -> DeviceArray:
-    """The lower triangular W for which WᵀW is the inverse."""
-    xp = namespace(matrices)
-    factor, root = xp.asarray(matrices, copy=True), xp.zeros_like(matrices)
-    _invert(factor, _factorise(factor), root)
-    return root
+def gaussian_moments(
+    precisions: DeviceArray, linear: DeviceArray
+) -> tuple[DeviceArray, DeviceArray]:
+    """E[w], (n, d), and packed E[wwᵀ] of w ~ N(A⁻¹b, A⁻¹), for b shaped (n, d, 1).
 
-
-def _invert(factor: DeviceArray, pivots: list[_Pivot], root: DeviceArray) -> slice:
-    """Fill in U⁻ᵀ for these bands, by halves, which makes the products square. Returns its rows."""
-    if len(pivots) == 1:
-        [(band, pivot)] = pivots
-        root[:, band, band] = pivot
-        return band
-    half = len(pivots) // 2
-    top, bottom = _invert(factor, pivots[:half], root), _invert(factor, pivots[half:], root)
-    carried = factor[:, top, bottom].mT @ root[:, top, top]
-    carried *= -1
-    namespace(root).matmul(root[:, bottom, bottom], carried, out=root[:, bottom, top])
-    return slice(top.start, bottom.stop)
+    The second moments Z of [w; 1] are the inverse of RᵀR, where R = [U, −U⁻ᵀb; 0, 1]. RZ is
+    lower triangular, which gives each band of Z from those below it (Takahashi's equations).
+    """
+    xp, (count, size, _) = namespace(precisions), precisions.shape
+    factor = xp.concat([precisions, -linear], axis=2)
+    second = xp.empty((count, size + 1, size + 1), dtype=factor.dtype, device=factor.device)
+    second[:, size, size] = 1
+    for band, pivot in reversed(_factorise(factor)):
+        below = slice(band.stop, None)
+        regression = -pivot.mT @ factor[:, band, below]
+        side = xp.matmul(regression, second[:, below, below], out=second[:, band, below])
+        second[:, below, band] = side.mT
+        second[:, band, band] = pivot.mT @ pivot + side @ regression.mT
+    return second[:, size, :size], pack(second, size)
 
 
 def solve(matrices: DeviceArray, right: DeviceArray) -> DeviceArray:
@@ -103,8 +98,14 @@ def _factorise(rows: DeviceArray) -> list[_Pivot]:
 
 
 @cache
-def _layout(size: int, xp: Any, device: object) -> tuple[DeviceArray, DeviceArray]:
+def _upper_cells(size: int, width: int, xp: Any, device: object) -> DeviceArray:
+    rows, columns = np.triu_indices(size)
+    return xp.asarray(rows * width + columns, device=device)
+
+
+@cache
+def _packed_places(size: int, xp: Any, device: object) -> DeviceArray:
     rows, columns = np.triu_indices(size)
     full = np.empty((size, size), np.intp)
     full[rows, columns] = full[columns, rows] = np.arange(len(rows))
-    return xp.asarray(rows * size + columns, device=device), xp.asarray(full.ravel(), device=device)
+    return xp.asarray(full.ravel(), device=device)

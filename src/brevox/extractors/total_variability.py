@@ -18,7 +18,7 @@ from brevox.core.devices import DeviceArray, Size, cached_on_device, current_dev
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.stage import UNFITTED, Count, Stage
-from brevox.extractors.symmetric import inverse_root, packed_grams, solve, unpack
+from brevox.extractors.symmetric import gaussian_moments, packed_grams, solve, unpack
 from brevox.extractors.ubm import BaumWelch
 
 BATCH_SEGMENTS = 256
@@ -94,8 +94,9 @@ class TotalVariability(Stage, kw_only=True):
 
     def posterior(self, statistics: BaumWelch) -> tuple[Array, Array]:
         """(n, rank) i-vectors and their (n, rank, rank) posterior covariances."""
-        means, covariances = self._posteriors(statistics, about_zero=False)
-        return to_numpy(means), to_numpy(unpack(covariances, self.rank))
+        centred = BaumWelch(statistics.counts, np.zeros_like(statistics.sums))
+        *_, covariances = self._expectations(centred)
+        return self.transform(statistics), to_numpy(unpack(covariances, self.rank))
 
     def initialise(self, statistics: BaumWelch) -> None:
         """Start from random loadings shaped to suit `statistics`."""
@@ -150,25 +151,14 @@ class TotalVariability(Stage, kw_only=True):
             )
 
     def _expectations(self, batch: BaumWelch) -> tuple[BaumWelch, DeviceArray, DeviceArray]:
-        batch = batch.on_device()
-        return batch, *self._posteriors(batch, about_zero=True)
-
-    def _posteriors(self, batch: BaumWelch, *, about_zero: bool) -> tuple[DeviceArray, DeviceArray]:
-        """E[w], and the packed second moments of w about zero or else about E[w]."""
+        """The batch on the device, E[w], and packed E[wwᵀ]."""
         self._check(batch)
-        device = current_device()
-        means, (packed, linear) = (
-            device.empty((len(batch), self.rank)),
-            self._posterior_terms(batch),
-        )
+        batch, means = batch.on_device(), current_device().empty((len(batch), self.rank))
+        packed, linear = self._posterior_terms(batch)
         for rows, precision in self._precisions(packed):
-            root = inverse_root(precision)
-            mean = (root @ linear[rows]).mT @ root
-            if about_zero:
-                root = device.xp.concat([root, mean], axis=1)
             # The moments take the place of the precisions, which are no longer needed.
-            means[rows], packed[rows] = mean[:, 0], packed_grams(root, triangular=True)
-        return means, packed
+            means[rows], packed[rows] = gaussian_moments(precision, linear[rows])
+        return batch, means, packed
 
     def _posterior_terms(self, batch: BaumWelch) -> tuple[DeviceArray, DeviceArray]:
         """L − I, packed, and Tᵀf, (n, rank, 1)."""

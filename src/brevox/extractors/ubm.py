@@ -9,17 +9,19 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.core.arrays import Array, as_rows
+from brevox.core.arrays import Array, as_rows, row_by_row
 from brevox.core.devices import DeviceArray, Size, cached_on_device, current_device, to_numpy
 from brevox.core.embeddings import Rows
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.progress import track
 from brevox.core.stage import UNFITTED, Count, Stage
+from brevox.extractors.densities import relative_densities, weighted_sums
 
 log = logging.getLogger(__name__)
 
 _BLOCK_CELLS = Size(cpu=1 << 18, gpu=1 << 25)
+_LEAST_BLOCK_FRAMES = 2048
 _TASK_FRAMES = Size(cpu=16384, gpu=1 << 18)
 _TASK_SEGMENTS = Size(cpu=16, gpu=256)
 _LEAST_GROWTH_FRAMES = 16384
@@ -27,8 +29,7 @@ _MIN_FRAMES_EACH = 5
 _GROWTH_FRAMES_EACH = 400
 _GROWTH_ITERATIONS = 4
 _VARIANCE_FLOOR = 0.01
-# Smaller posteriors become denormal numbers, on which matrix products crawl.
-_LEAST_LOG_POSTERIOR = -40.0
+_LEAST_COUNT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class _Alignment(NamedTuple):
     terms: DeviceArray
     """[1, x, x²]"""
     joint: DeviceArray
-    """Each component's weighted density, over that of the likeliest."""
+    """Each component's weighted density, over that of the likeliest. May be sparse."""
     total: DeviceArray
     log_peak: DeviceArray
 
@@ -96,7 +97,7 @@ class Ubm(Stage, kw_only=True):
         for part_moments, part_likelihood in current_device().map(self._accumulate, tasks):
             moments += part_moments
             log_likelihood += part_likelihood
-        counts, (sums, squares) = moments[0], np.split(moments[1:], 2)
+        counts, (sums, squares) = np.maximum(moments[0], _LEAST_COUNT), np.split(moments[1:], 2)
         means = sums / counts
         variances = squares / counts - means**2
         overall = squares.sum(axis=1) / len(frames) - (sums.sum(axis=1) / len(frames)) ** 2
@@ -144,7 +145,7 @@ class Ubm(Stage, kw_only=True):
         if observed is not None and list(map(len, observed)) != list(map(len, checked)):
             raise InputError("the aligned and the observed features must describe the same frames")
         counts = device.zeros((len(checked), len(means)))
-        sums = device.empty((len(checked), *means.shape))
+        sums = device.zeros((len(checked), *means.shape))
 
         def stack(arrays: Sequence[Array], run: list[tuple[int, slice]]) -> DeviceArray:
             pieces = [arrays[row][piece] for row, piece in run]
@@ -154,33 +155,35 @@ class Ubm(Stage, kw_only=True):
             for run in _runs(checked, part, self._block_frames):
                 terms, joint, total, _ = self._align(stack(checked, run))
                 own = terms[:, 1 : 1 + self.means_.shape[1]]
-                weights = 1 / total[:, 0]
-                shares = (own if observed is None else stack(observed, run)) / total
-                at = slice(0, 0)
-                for row, piece in run:
-                    at = slice(at.stop, at.stop + piece.stop - piece.start)
-                    counts[row] += weights[at] @ joint[at]
-                    # For a short segment, each pass over its sums costs as much as several frames.
-                    if piece.start:
-                        sums[row] += joint[at].T @ shares[at]
-                    else:
-                        device.xp.matmul(joint[at].T, shares[at], out=sums[row])
-                # Those that have ended are finished now, while they are in the cache.
-                ended = slice(run[0][0], row + (piece.stop == len(checked[row])))
-                sums[ended] -= counts[ended, :, None] * means
+                values = own if observed is None else stack(observed, run)
+                shares = device.xp.concat([terms[:, :1], values], axis=1)
+                shares /= total
+                found = weighted_sums(joint, shares, [cut.stop - cut.start for _, cut in run])
+                rows, centred = slice(run[0][0], run[-1][0] + 1), found[..., :1] * means
+                device.xp.subtract(found[..., 1:], centred, out=centred)
                 if scales is not None:
-                    sums[ended] *= scales
+                    centred *= scales
+                counts[rows] += found[..., 0]
+                sums[rows] += centred
 
         list(device.map(fill, blocks(len(checked), _TASK_SEGMENTS.now)))
         return counts, sums
 
-    def posteriors(self, frames: ArrayLike) -> Iterator[tuple[slice, Array]]:
-        """Blocks of frames, each with its (frames, components) posteriors."""
-        device, rows = current_device(), self._checked(frames)
-        for block in blocks(len(rows), self._block_frames):
-            _, joint, total, _ = self._align(device.put(rows[block]))
-            joint /= total
-            yield block, to_numpy(joint)
+    def members(self, frames: ArrayLike, least: float) -> list[tuple[Array, Array]]:
+        """For each component, the frames where its posterior exceeds `least`, and those values."""
+        device, checked = current_device(), self._checked(frames)
+
+        def find(block: slice) -> tuple[Array, Array, Array]:
+            _, joint, total, _ = self._align(device.put(checked[block]))
+            shares, totals = (to_numpy(one) for one in (joint, total))
+            rows, components = np.nonzero(shares > least * totals)
+            return components, rows + block.start, shares[rows, components] / totals[rows, 0]
+
+        found = device.map(find, blocks(len(checked), self._block_frames))
+        components, rows, posteriors = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(components.astype(np.min_scalar_type(len(self.weights_))), kind="stable")
+        ends = np.bincount(components, minlength=len(self.weights_)).cumsum()
+        return [(rows[own], posteriors[own]) for own in np.split(order, ends[:-1])]
 
     def _checked(self, frames: ArrayLike) -> Array:
         self.check_fitted()
@@ -204,18 +207,13 @@ class Ubm(Stage, kw_only=True):
         terms[:, 0] = 1
         centred = xp.subtract(frames, centre, out=terms[:, 1 : 1 + dim])
         xp.square(centred, out=terms[:, 1 + dim :])
-        joint = terms @ natural
-        log_peak = xp.take_along_axis(joint, xp.argmax(joint, axis=1, keepdims=True), axis=1)
-        with np.errstate():
-            # With its usual buffer, NumPy first copies each peak along its whole row.
-            np.setbufsize(512)
-            joint -= log_peak
-        xp.exp(xp.clip(joint, _LEAST_LOG_POSTERIOR, 0.0, out=joint), out=joint)
+        with row_by_row():
+            joint, log_peak = relative_densities(terms @ natural)
         return _Alignment(terms, joint, joint @ ones, log_peak)
 
     @property
     def _block_frames(self) -> int:
-        return max(64, _BLOCK_CELLS.now // len(self.weights_))
+        return max(_LEAST_BLOCK_FRAMES, _BLOCK_CELLS.now // len(self.weights_))
 
     def _grow(self, frames: Array, rng: "np.random.Generator") -> None:
         """Split the heaviest components until there are enough, on samples of the frames."""

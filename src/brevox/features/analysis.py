@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 
 from brevox.audio import Piece, Source, Span, read_spans
-from brevox.core.arrays import Array
+from brevox.core.arrays import Array, single_precision
+from brevox.core.devices import to_numpy
 from brevox.core.embeddings import Qualities
 from brevox.features.deltas import derivatives
 from brevox.features.front_end import FrontEnd, SharedColumns
@@ -205,7 +206,7 @@ class Analyser:
     def speech(self, frames: Array) -> Speech:
         if len(frames) == 0:
             return Speech(self, frames, np.zeros(0, bool), np.zeros(0, bool))
-        frames = frames.astype(np.float32, copy=False)
+        frames = single_precision(frames)
         if isinstance(self.vad, EnergyVad):
             is_speech = self.vad.detect(frames[:, 0])
             return Speech(self, frames, is_speech, is_speech)
@@ -214,6 +215,7 @@ class Analyser:
         return Speech(self, frames, is_speech, self.vad.with_fringe(is_speech, levels[:, 0]))
 
     def _describe(self, spectra: Spectra) -> Array:
+        spectra = Spectra(*map(to_numpy, spectra))
         views = [spectra]
         if self.standard_telephone:
             views.append(spectra._replace(power=spectra.power * telephone_mask(self.framing)))

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.core.arrays import Array
+from brevox.core.arrays import Array, row_by_row
 from brevox.core.devices import (
     Device,
     DeviceArray,
@@ -59,19 +59,8 @@ class Framing(Settings, frozen=True, kw_only=True):
     def frequencies(self) -> Array:
         return np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate)
 
-    def apply(self, samples: ArrayLike, describe: Callable[[Spectra], Array]) -> Array:
-        """`describe` of every frame. It gets NumPy arrays, in blocks that fit the cache."""
-        return np.concatenate(
-            [
-                describe(Spectra(*map(to_numpy, spectra)))
-                for spectra in map(self._spectra, self._stretches(samples))
-            ]
-        )
-
-    def apply_on_device(
-        self, samples: ArrayLike, describe: Callable[[Spectra], DeviceArray]
-    ) -> Array:
-        """`apply`, for a `describe` that takes the arrays of any device."""
+    def apply(self, samples: ArrayLike, describe: Callable[[Spectra], DeviceArray]) -> Array:
+        """`describe` of every frame. It gets blocks that fit the cache, on the current device."""
         stretches = self._stretches(samples)
         return np.concatenate([to_numpy(describe(self._spectra(one))) for one in stretches])
 
@@ -87,6 +76,7 @@ class Framing(Settings, frozen=True, kw_only=True):
         ]
         return stretches or [signal[:0]]
 
+    @row_by_row()
     def _spectra(self, stretch: Array) -> Spectra:
         device, length = current_device(), self.length
         if not len(stretch):
@@ -100,7 +90,8 @@ class Framing(Settings, frozen=True, kw_only=True):
         xp.multiply(flat[:-1], -self.preemphasis, out=emphasised.reshape(-1)[1:])
         emphasised[:, 0] = -self.preemphasis * centred[:, 0]
         emphasised += centred
-        padded = device.zeros((len(frames), self.fft_size))
+        padded = device.empty((len(frames), self.fft_size))
+        padded[:, length:] = 0
         xp.multiply(emphasised, window, out=padded[:, :length])
         # Only a normalised transform keeps NumPy in float32; the window makes up for it.
         spectrum = xp.fft.rfft(padded, norm="forward").view(xp.float32)
@@ -157,7 +148,7 @@ class Mfcc(Fbank, frozen=True, kw_only=True, tag="mfcc"):
 def fbank(samples: ArrayLike, rate: int, settings: Fbank | None = None) -> Array:
     """(frames, bins) log filterbank energies of mono samples within ±1."""
     chosen, framing = settings or Fbank(), Framing(sample_rate=rate)
-    return framing.apply_on_device(samples, lambda spectra: chosen.describe(spectra, framing))
+    return framing.apply(samples, lambda spectra: chosen.describe(spectra, framing))
 
 
 def mfcc(samples: ArrayLike, rate: int, settings: Mfcc | None = None) -> Array:

@@ -1,12 +1,14 @@
 """Time and memory on large inputs, and the rates behind docs/cluster.md.
 
-    python benchmarks/scale.py --work DIR [--scale 0.1] [files recording back-end m-step rates]
+    python benchmarks/scale.py --work DIR [--scale 0.1] [CASE ...]
 
 Each case runs in a new process. `files` and `recording` run at their size and at a tenth of it.
-Memory is the peak of the process and its workers together. `rates` needs --speech.
+Memory is the peak of the process and its workers together. `rates` and `training` need --speech,
+and `training` 8 GB of disk.
 """
 
 import argparse
+import itertools
 import os
 import shutil
 import sys
@@ -20,6 +22,7 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 import psutil
+from kaldi_workload import write_wav
 
 import brevox
 from brevox import audio
@@ -38,6 +41,7 @@ from brevox.training.workspace import Workspace
 
 RATE = 16000
 CLIP = Path(__file__).parents[1] / "examples" / "enrol.flac"
+RECIPE = Path(__file__).with_name("kaldi_recipe.toml")
 
 
 def measure(name, *arguments):
@@ -88,6 +92,28 @@ def recording(options):
         write_speech(path := options.work / "long.wav", 3600 * hours)
         embed(f"one recording of {hours:g} h", path)
         path.unlink()
+
+
+def training(options):
+    """`train` with Kaldi's recipe on 100 hours: the speech again and again, as other speakers."""
+    folder, rows, seconds = options.work / "training", [], 0
+    folder.mkdir()
+    segments = read_segments(options.speech)
+    for number, segment in enumerate(itertools.cycle(segments)):
+        if seconds >= 100 * 3600 * options.scale:
+            break
+        repeat, first = divmod(number, len(segments))
+        path = folder / f"{number}.wav"
+        if repeat:
+            os.link(folder / f"{first}.wav", path)
+        else:
+            write_wav(path, audio.read(segment.path, RATE))
+        rows.append(f"{path.name},{repeat}-{segment.speaker}\n")
+        seconds += path.stat().st_size / 2 / RATE
+    (data := folder / "data.csv").write_text("".join(["path,speaker\n", *rows]))
+    command = ["train", data, "--recipe", RECIPE, "-o", folder / "model.brevox"]
+    measure(f"train on {seconds / 3600:.1f} h", "-m", "brevox", "-q", *command)
+    shutil.rmtree(folder)
 
 
 def back_end(options):
@@ -178,7 +204,7 @@ def rates(options):
         corpus = analyse_corpus(segments, recipe.analyser, plain, workspace, 0.1)
     corpus = replace(corpus, folds=0 * corpus.folds)
     with timing("align", len(segments)):
-        every = [Statistics(one, corpus, plan, str(n)) for n, one in enumerate(recipe.extractors)]
+        every = [Statistics(one, corpus, plan) for one in recipe.extractors]
     # The usual batch has 300 pieces, and an hour has `pieces` of them.
     pieces, seconds, sent = len(every[0].first()) * 450 / len(segments), 0, 0
     for one, statistics in zip(recipe.extractors, every, strict=True):
@@ -198,17 +224,17 @@ def folder_bytes(folder):
 
 def main():
     cases = {"files": files, "recording": recording, "back-end": back_end, "m-step": m_step}
-    cases["rates"] = rates
+    cases |= {"rates": rates, "training": training}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--scale", type=float, default=1.0)
-    parser.add_argument("--speech", type=Path, help="recordings of 80 s or more, for `rates`")
+    parser.add_argument("--speech", type=Path, help="speaker folders, with recordings of 80 s")
     parser.add_argument("--quick", action="store_true", help="repeat less, at full size")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.cases or list(cases)[: 5 if options.speech else 4]:
+    for name in options.cases or list(cases)[: None if options.speech else 4]:
         if options.here or name not in ("back-end", "m-step"):
             cases[name](options)
         else:

@@ -50,11 +50,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     workers = worker_count()
     if workers == 1:
         # A worker beside a caller that also computes would take a second core.
-        with _one_blas_thread:
+        with one_blas_thread:
             for item in chain(head, remaining):
                 yield copy_context().run(_as_worker, function, item)
         return
-    with _one_blas_thread, ThreadPoolExecutor(workers, "brevox-worker") as pool:
+    with one_blas_thread, ThreadPoolExecutor(workers, "brevox-worker") as pool:
         futures = (
             pool.submit(copy_context().run, _as_worker, function, item)
             for item in chain(head, remaining)
@@ -82,7 +82,7 @@ def on_one_core() -> Iterator[None]:
     """For a worker of another pool: everything within this block runs in place."""
     token = _is_worker.set(True)
     try:
-        with _one_blas_thread:
+        with one_blas_thread:
             yield
     finally:
         _is_worker.reset(token)
@@ -133,4 +133,4 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-_one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))
+one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))

@@ -7,7 +7,7 @@ import msgspec
 
 from brevox.core.arrays import Array
 from brevox.core.devices import current_device
-from brevox.core.stage import Stage
+from brevox.extractors.base import Extractor
 from brevox.extractors.observation import Observation
 from brevox.extractors.total_variability import TotalVariability
 from brevox.extractors.ubm import BaumWelch, Ubm
@@ -16,8 +16,7 @@ from brevox.features import FrontEnd, Speech
 Result = TypeVar("Result")
 
 
-class IvectorExtractor(Stage, kw_only=True, tag_field="kind", tag="ivector"):
-    front_end: FrontEnd = msgspec.field(default_factory=FrontEnd)
+class IvectorExtractor(Extractor, kw_only=True, tag="ivector"):
     ubm: Ubm = msgspec.field(default_factory=Ubm)
     total_variability: TotalVariability = msgspec.field(default_factory=TotalVariability)
     observation: Observation | None = None
@@ -28,6 +27,10 @@ class IvectorExtractor(Stage, kw_only=True, tag_field="kind", tag="ivector"):
     @property
     def front_ends(self) -> list[FrontEnd]:
         return [self.front_end, *([self.observation.front_end] if self.observation else [])]
+
+    @property
+    def dimensions(self) -> int:
+        return self.total_variability.rank
 
     def statistics(self, segments: Sequence[Speech]) -> BaumWelch:
         return self._on_device(segments, BaumWelch.in_numpy)

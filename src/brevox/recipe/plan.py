@@ -1,6 +1,6 @@
 """The part of a recipe that says how training uses its data."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -45,6 +45,9 @@ class Plan(Settings, frozen=True, kw_only=True):
     """The most frames sampled for a background model."""
     piece_seconds: Positive | None = 8.0
     """Extractors train on pieces of about this much speech; None keeps recordings whole."""
+    examples: Literal["cuts", "pieces"] = "cuts"
+    """What the back end learns from, besides whole recordings. The pieces are faster, since
+    i-vector extractors have aligned them already, but they are all of one length."""
     folds: Annotated[int, msgspec.Meta(ge=2)] = 5
     """Of speakers, for cross-validation."""
     shrinkages: tuple[Fraction, ...] = ()

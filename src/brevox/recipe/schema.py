@@ -13,7 +13,7 @@ from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.stage import Positive, Stage
-from brevox.extractors import IvectorExtractor
+from brevox.extractors import AnyExtractor
 from brevox.extractors.pretrained import ExtractorSource, Pretrained
 from brevox.features import Analyser, EnergyVad, Framing, RelativeVad
 from brevox.formats.text import read_text
@@ -33,7 +33,7 @@ class Recipe(Stage, kw_only=True):
     standard_telephone: bool = False
     min_speech_seconds: Positive = 0.25
     speech_check: SpeechCheck | None = msgspec.field(default_factory=SpeechCheck)
-    extractors: list[IvectorExtractor] = msgspec.field(default_factory=list)
+    extractors: list[AnyExtractor] = msgspec.field(default_factory=list)
     """Their vectors are joined end to end."""
     pretrained: Pretrained | None = None
     """In place of `extractors`. A model with neither takes embeddings only."""
@@ -49,7 +49,7 @@ class Recipe(Stage, kw_only=True):
         return Analyser(self.framing, self.vad, front_ends, self.standard_telephone)
 
     @property
-    def all_extractors(self) -> Sequence[IvectorExtractor | Pretrained]:
+    def all_extractors(self) -> Sequence[AnyExtractor | Pretrained]:
         return [self.pretrained] if self.pretrained else self.extractors
 
     def with_extractor(self, source: ExtractorSource, features: str | None = None) -> Self:

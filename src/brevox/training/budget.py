@@ -26,7 +26,7 @@ _NETWORK_DIMENSIONS = 512
 def dimensions_of(recipe: Recipe) -> int:
     if recipe.pretrained:
         return _NETWORK_DIMENSIONS
-    return sum(one.total_variability.rank for one in recipe.extractors)
+    return sum(one.dimensions for one in recipe.extractors)
 
 
 def most_examples(dimensions: int) -> int:

@@ -148,7 +148,7 @@ def analyse_corpus(
     analysis = _Analysis(analyser, copier, workspace, min_speech_seconds, max_seconds)
 
     def companies(task: FileTask) -> dict[int, str]:
-        rows = (row for file in task for row in file if is_copied[row])
+        rows = (row for file in task for row in file if is_copied[row] and plan.copies != Copies())
         return {row: f"{folds[row]} {groups[row]}" for row in rows}
 
     tasks = [
@@ -205,7 +205,7 @@ def _analyse_file(
     analyser, copier, shift = analysis.analyser, analysis.copier, analysis.analyser.framing.shift
     limit = round(copier.plan.copies.max_seconds * copier.rate)
     heads: dict[int, list[Array]] = defaultdict(list)
-    copied: set[int] = set()
+    waiting = {span for span, row in enumerate(rows) if row in companies}
 
     def keeping_heads() -> Iterator[Piece]:
         spans = [Span.of(segment) for segment in segments]
@@ -213,19 +213,19 @@ def _analyse_file(
         if analysis.max_seconds is not None:
             pieces = _starts(pieces, len(spans), round(analysis.max_seconds * copier.rate))
         for piece in _in_takes(pieces, _TAKE_SECONDS * copier.rate):
-            if piece.span not in copied and sum(map(len, heads[piece.span])) < limit:
+            if piece.span in waiting and sum(map(len, heads[piece.span])) < limit:
                 heads[piece.span].append(piece.samples)
             yield piece
 
     for span, frames in analyser.analyse_pieces(keeping_heads()):
         row = rows[span]
         yield row, 1.0, CLEAN, frames.astype(_STORED)
-        if span in copied:
+        if span not in waiting:
             continue
-        copied.add(span)
+        waiting.remove(span)
         head = np.concatenate(heads.pop(span))[:limit]
         # A copy of silence would be mere noise under a speaker's name.
-        if row in companies and analyser.speech(frames[: len(head) // shift]).seconds > 0:
+        if analyser.speech(frames[: len(head) // shift]).seconds > 0:
             for speed, channel, samples in copier.copies(head, segments[span].id, companies[row]):
                 yield row, speed, channel, analyser.analyse(samples).astype(_STORED)
 

@@ -13,16 +13,18 @@ from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.errors import InputError
 from brevox.core.progress import track
 from brevox.core.tasks import spread
-from brevox.extractors import IvectorExtractor
+from brevox.extractors import AnyExtractor, BaumWelch, IvectorExtractor, TotalVariability
 from brevox.extractors.pretrained import Pretrained
+from brevox.formats import model_file
 from brevox.model.embedding import batches_of, extract_usable, measure
 from brevox.recipe import Cuts, Plan
 from brevox.training.budget import precedence
 from brevox.training.copies import CLEAN
 from brevox.training.corpus import Bundle, Corpus, Take
-from brevox.training.cuts import batches, cut_takes, most_stretches, whole_and_cuts
+from brevox.training.cuts import batches, cut_takes, most_stretches, pieces, whole_and_cuts
 from brevox.training.extractor import TrainedExtractor
 from brevox.training.folds import assign_folds
+from brevox.training.statistics import Statistics
 from brevox.training.workspace import fingerprint
 
 log = logging.getLogger(__name__)
@@ -111,6 +113,61 @@ def embed_cuts(
         return _Batch.concatenate(list(spread(partial(_embed, models, cuts, seed), tasks)))
 
     by_fold = corpus.takes_by_fold() if held_out else {0: corpus.takes}
+    return _embed_folds(corpus, key, by_fold, embed_fold)
+
+
+def embed_pieces(corpus: Corpus, extractors: Sequence[TrainedExtractor], plan: Plan) -> Examples:
+    """Every take, whole and in the pieces that trained the extractors, from their statistics."""
+    key = fingerprint(corpus.key, [trained.key for trained in extractors], "pieces")
+    stored = [Statistics(_ivectors(one.extractor), corpus, plan) for one in extractors]
+
+    def embed_fold(fold: int, takes: list[Take]) -> _Batch:
+        models = [_ivectors(one.for_fold(fold)).total_variability for one in extractors]
+        names = zip(*(one.names[fold] for one in stored), strict=True)
+        tasks = list(zip(names, map(corpus.bundle, batches(takes)), strict=True))
+        return _Batch.concatenate(list(spread(partial(_embed_stored, models, plan), tasks)))
+
+    return _embed_folds(corpus, key, corpus.takes_by_fold(), embed_fold)
+
+
+def _ivectors(extractor: AnyExtractor) -> IvectorExtractor:
+    assert isinstance(extractor, IvectorExtractor)
+    return extractor
+
+
+def _embed_stored(
+    models: Sequence[TotalVariability], plan: Plan, task: tuple[Sequence[str], Bundle]
+) -> _Batch:
+    """The statistics of a whole take are the sum of its pieces'."""
+    (names, bundle), tile = task, pieces(plan.piece_seconds)
+    every = cut_takes(bundle, lambda flags, rng: [slice(None), *tile(flags, rng)], plan.seed)
+    spans, qualities, origins, first = [], [], [], 0
+    for take, cuts in groupby(every, lambda cut: cut[0]):
+        (*_, whole), *parts = cuts
+        own = [(0, whole, slice(first, first + len(parts)))] if parts else []
+        if len(parts) > 1:
+            own += [(n, one, slice(at, at + 1)) for at, (_, n, one) in enumerate(parts, first)]
+        for number, speech, span in own:
+            spans.append(span)
+            qualities.append(speech.qualities())
+            origins.append((take.segment, take.speed, take.channel, number))
+        first += len(parts)
+
+    def vectors(model: TotalVariability, name: str) -> Array:
+        found = model_file.load(bundle.workspace.folder / name, BaumWelch)
+        totals = ([rows[span].sum(axis=0) for span in spans] for rows in (found.counts, found.sums))
+        return model.transform(BaumWelch(*map(np.array, totals)))
+
+    joined = np.hstack(list(map(vectors, models, names)))
+    return _Batch(joined, Qualities.concatenate(qualities), np.array(origins))
+
+
+def _embed_folds(
+    corpus: Corpus,
+    key: str,
+    by_fold: dict[int, list[Take]],
+    embed_fold: Callable[[int, list[Take]], _Batch],
+) -> Examples:
     parts = (
         corpus.workspace.remember(f"cuts-{key}-{fold}", _Batch, partial(embed_fold, fold, takes))
         for fold, takes in track(by_fold.items(), "Embedding cuts", len(by_fold))
@@ -136,7 +193,7 @@ def _remember(embed: Callable[[Bundle], _Batch], task: tuple[str, Bundle]) -> _B
 
 
 def _embed(
-    extractors: Sequence[IvectorExtractor | Pretrained], cuts: Cuts, seed: int, bundle: Bundle
+    extractors: Sequence[AnyExtractor | Pretrained], cuts: Cuts, seed: int, bundle: Bundle
 ) -> _Batch:
     """A few cuts at a time, since each holds its features for every front end."""
     names, parts = dict(zip(bundle.takes, bundle.names, strict=True)), []

@@ -1,14 +1,15 @@
-"""Training an i-vector extractor on a corpus that need not fit in memory.
+"""Training an extractor on a corpus that need not fit in memory.
 
 An extractor describes its own training speakers better than it does strangers, so a back end
-or a calibration fitted on their i-vectors would expect too much. The last M-step is therefore
-repeated without each fold's moments. That gives, at little cost, extractors in one coordinate
-system, each of which meets its fold's speakers as strangers.
+or a calibration fitted on their i-vectors would expect too much. The last M-step of i-vector
+training is therefore repeated without each fold's moments. That gives, at little cost,
+extractors in one coordinate system, each of which meets its fold's speakers as strangers.
 """
 
+import copy
 import tempfile
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import IO
 
@@ -20,9 +21,9 @@ from brevox.core.devices import to_numpy
 from brevox.core.progress import track
 from brevox.core.stage import Stage
 from brevox.core.tasks import spread
-from brevox.extractors import IvectorExtractor, Observation, TotalVariability, Ubm
+from brevox.extractors import AnyExtractor, IvectorExtractor, Observation, TotalVariability, Ubm
 from brevox.extractors.total_variability import Moments
-from brevox.features import FrontEnd
+from brevox.features import FrontEnd, Speech
 from brevox.features.spectral import FRAME_SECONDS
 from brevox.recipe.plan import Plan
 from brevox.training.copies import CLEAN, seeded
@@ -33,19 +34,45 @@ from brevox.training.workspace import fingerprint
 
 
 class TrainedExtractor(Stage, kw_only=True):
-    extractor: IvectorExtractor
+    extractor: AnyExtractor
     held_out: dict[int, TotalVariability]
     """For each fold, the model made without its speakers."""
     key: str
 
-    def for_fold(self, fold: int) -> IvectorExtractor:
+    def for_fold(self, fold: int) -> AnyExtractor:
+        if not isinstance(self.extractor, IvectorExtractor):
+            return self.extractor
         # A copy, so that its derived terms are freed once the fold is done.
         model = msgspec.structs.replace(self.held_out[fold])
         return msgspec.structs.replace(self.extractor, total_variability=model)
 
 
-def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
+def train_extractor(extractor: AnyExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
     """A fitted copy of `extractor`. Every step is kept in the corpus's workspace."""
+    if isinstance(extractor, IvectorExtractor):
+        return _train_ivectors(extractor, corpus, plan)
+    key = fingerprint(corpus.key, extractor, plan.piece_seconds)
+
+    def train() -> TrainedExtractor:
+        fitted = copy.deepcopy(extractor).fit(_Pieces(corpus, plan))
+        return TrainedExtractor(extractor=fitted, held_out={}, key=key)
+
+    return corpus.workspace.remember(f"extractor-{key}", TrainedExtractor, train)
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    corpus: Corpus
+    plan: Plan
+
+    def __iter__(self) -> Iterator[tuple[Speech, str | None]]:
+        corpus, cutter = self.corpus, pieces(self.plan.piece_seconds)
+        for take, _, speech in cut_takes(corpus.bundle(corpus.takes), cutter, self.plan.seed):
+            speaker = corpus.segments[take.segment].speaker or None
+            yield speech, f"{speaker}@{take.speed}" if speaker and take.speed != 1 else speaker
+
+
+def _train_ivectors(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
     remember = corpus.workspace.remember
     if extractor.clean_only:
         clean = [take for take in corpus.takes if take.channel == CLEAN]
@@ -71,7 +98,7 @@ def train_extractor(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> 
                 lambda: msgspec.structs.replace(observation).fit(aligned.ubm, *sample()),
             )
         sample.cache_clear()
-        statistics = Statistics(aligned, corpus, plan, aligned_key)
+        statistics = Statistics(aligned, corpus, plan)
         model = msgspec.structs.replace(extractor.total_variability)
         model.seed += plan.seed
         model.initialise(statistics.first())

@@ -14,7 +14,7 @@ from brevox.formats import model_file
 from brevox.recipe.plan import Plan
 from brevox.training.corpus import Bundle, Corpus
 from brevox.training.cuts import batches, cut_takes, pieces
-from brevox.training.workspace import Workspace
+from brevox.training.workspace import Workspace, fingerprint
 
 # Moments weigh as much as several files, and every task sends its own.
 _LEAST_FILES_IN_TASK = 16
@@ -23,7 +23,9 @@ _LEAST_FILES_IN_TASK = 16
 class Statistics:
     """Of every piece of the corpus, in files of one fold each."""
 
-    def __init__(self, extractor: IvectorExtractor, corpus: Corpus, plan: Plan, key: str) -> None:
+    def __init__(self, extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> None:
+        aligner = extractor.front_end, extractor.ubm, extractor.observation
+        key = fingerprint(corpus.key, aligner, plan.piece_seconds, plan.seed)
         self.workspace = corpus.workspace
         self.names: dict[int, list[str]] = {}
         tasks = []

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import os
 import tempfile
 from collections.abc import Sequence
@@ -10,17 +11,26 @@ from contextlib import ExitStack
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
+from brevox.core.parallel import one_blas_thread
 from brevox.core.segment import Segment
 from brevox.core.tasks import keeping_processes
+from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import ExtractorSource
 from brevox.formats.data import read_data
 from brevox.model import Model
-from brevox.recipe import Recipe, read_recipe
+from brevox.recipe import Cuts, Recipe, read_recipe
+from brevox.recipe.limits import MOST
 from brevox.recipe.schema import NEURAL_RECIPE
 from brevox.training.back_end import fit_back_end
 from brevox.training.budget import dimensions_of, most_examples
 from brevox.training.corpus import analyse_corpus
-from brevox.training.examples import Examples, embed_cuts, embed_cuts_pretrained, thinned
+from brevox.training.examples import (
+    Examples,
+    embed_cuts,
+    embed_cuts_pretrained,
+    embed_pieces,
+    thinned,
+)
 from brevox.training.extractor import train_extractor
 from brevox.training.speech_check import train_speech_check
 from brevox.training.trials import NO_SECOND_SESSION
@@ -53,15 +63,17 @@ def train(
         fitted = fitted.with_extractor(extractor, features)
     elif features:
         raise InputError("--features describes an ONNX file; name that with --extractor")
-    if isinstance(items, Embeddings):
-        fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
-        examples = Examples.of(items, fitted.training)
-        _check_speakers(examples.people.tolist())
-    else:
-        with ExitStack() as stack:
-            folder = cache or stack.enter_context(tempfile.TemporaryDirectory(prefix="brevox-"))
-            examples = train_extractors(items, fitted, Workspace(folder))
-    return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
+    # Steps that are not shared out would otherwise round differently on more cores.
+    with one_blas_thread:
+        if isinstance(items, Embeddings):
+            fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
+            examples = Examples.of(items, fitted.training)
+            _check_speakers(examples.people.tolist())
+        else:
+            with ExitStack() as stack:
+                folder = cache or stack.enter_context(tempfile.TemporaryDirectory(prefix="brevox-"))
+                examples = train_extractors(items, fitted, Workspace(folder))
+        return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
 
 
 def choose_recipe(recipe: PathLike | Recipe | None, extractor: ExtractorSource | None) -> Recipe:
@@ -78,17 +90,25 @@ def train_extractors(segments: Sequence[Segment], recipe: Recipe, workspace: Wor
         raise InputError("the recipe is for a pretrained extractor; name one with --extractor")
     if not recipe.all_extractors:
         raise InputError("the recipe names no extractor, so it can train only on embeddings")
+    are_ivectors = all(isinstance(one, IvectorExtractor) for one in recipe.all_extractors)
+    if plan.examples == "pieces" and not are_ivectors:
+        raise InputError('only i-vector extractors keep their pieces; set `examples = "cuts"`')
     _check_speakers([segment.speaker for segment in segments])
     occasions = {(segment.speaker, segment.session) for segment in segments if segment.speaker}
     if len(occasions) == len({speaker for speaker, _ in occasions}):
         raise InputError(NO_SECOND_SESSION)
-    least, most = recipe.min_speech_seconds, pretrained.training_seconds if pretrained else None
-    corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, least, most)
+    shortest = recipe.min_speech_seconds
+    longest = pretrained.training_seconds if pretrained else None
+    corpus = analyse_corpus(segments, recipe.analyser, plan, workspace, shortest, longest)
     trained = [train_extractor(extractor, corpus, plan) for extractor in recipe.extractors]
     recipe.extractors = [one.extractor for one in trained]
     if recipe.speech_check:
         recipe.speech_check = train_speech_check(recipe.speech_check, corpus, plan.seed)
-    corpus = thinned(corpus, plan.cuts, most_examples(dimensions_of(recipe)), plan.seed)
+    most = most_examples(dimensions_of(recipe))
+    if plan.examples == "pieces":
+        as_many = Cuts(seconds=(plan.piece_seconds or math.inf,), count=MOST["count"])
+        return embed_pieces(thinned(corpus, as_many, most, plan.seed), trained, plan)
+    corpus = thinned(corpus, plan.cuts, most, plan.seed)
     if pretrained:
         return embed_cuts_pretrained(corpus, pretrained, plan.cuts, plan.seed)
     return embed_cuts(corpus, trained, plan.cuts, plan.seed)

@@ -12,6 +12,6 @@ from brevox.extractors.ubm import BaumWelch as BaumWelch
 from brevox.extractors.ubm import Ubm as Ubm
 
 if TYPE_CHECKING:
-    AnyExtractor: TypeAlias = IvectorExtractor
+    AnyExtractor: TypeAlias = Extractor
 else:
     AnyExtractor = reduce(or_, Extractor.__subclasses__())

@@ -38,12 +38,14 @@ class IvectorExtractor(Extractor, kw_only=True, tag="ivector"):
     def embed(self, segments: Sequence[Speech]) -> Array:
         return self._on_device(segments, self.total_variability.transform)
 
+    def align(self, features: Sequence[Sequence[Array]]) -> BaumWelch:
+        """Statistics on the current device, from each front end's features of each segment."""
+        if self.observation:
+            return self.observation.statistics(self.ubm, *features)
+        return self.ubm.statistics(*features)
+
     def _on_device(self, segments: Sequence[Speech], use: Callable[[BaumWelch], Result]) -> Result:
         """What `use` makes of the statistics, while they are still on the device."""
         features = [[one.features(front_end) for one in segments] for front_end in self.front_ends]
         with current_device().turn():
-            return use(
-                self.observation.statistics(self.ubm, *features)
-                if self.observation
-                else self.ubm.statistics(*features)
-            )
+            return use(self.align(features))

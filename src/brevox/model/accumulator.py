@@ -17,7 +17,8 @@ _SETTLING_FRAMES = 100
 
 def adds_up(recipe: Recipe) -> bool:
     """Whether an `Accumulator` can stand in for the whole recording."""
-    return not recipe.pretrained and looks_a_bounded_way(recipe.analyser)
+    are_ivectors = all(isinstance(one, IvectorExtractor) for one in recipe.all_extractors)
+    return are_ivectors and looks_a_bounded_way(recipe.analyser)
 
 
 class Accumulator:
@@ -27,7 +28,8 @@ class Accumulator:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self._speech = recipe, RunningSpeech(recipe.analyser)
-        self._settled = [BaumWelch(np.zeros(1), np.zeros(1)) for _ in recipe.extractors]
+        self._extractors = [one for one in recipe.extractors if isinstance(one, IvectorExtractor)]
+        self._settled = [BaumWelch(np.zeros(1), np.zeros(1)) for _ in self._extractors]
 
     @property
     def speech_frames(self) -> int:
@@ -44,7 +46,7 @@ class Accumulator:
             extractor.total_variability.transform(
                 BaumWelch(total.counts.astype(np.float32), total.sums.astype(np.float32))
             )
-            for extractor, total in zip(self._recipe.extractors, self._with(features), strict=True)
+            for extractor, total in zip(self._extractors, self._with(features), strict=True)
         ]
         qualities = measures.qualities()
         if check := self._recipe.speech_check:
@@ -54,7 +56,7 @@ class Accumulator:
     def _with(self, features: Features) -> list[BaumWelch]:
         if not any(map(len, features.values())):
             return self._settled
-        added = (_statistics(extractor, features) for extractor in self._recipe.extractors)
+        added = (_statistics(extractor, features) for extractor in self._extractors)
         return [
             BaumWelch(old.counts + new.counts, old.sums + new.sums)
             for old, new in zip(self._settled, added, strict=True)
@@ -62,7 +64,4 @@ class Accumulator:
 
 
 def _statistics(extractor: IvectorExtractor, features: Features) -> BaumWelch:
-    views = [[features[front_end]] for front_end in extractor.front_ends]
-    if extractor.observation:
-        return extractor.observation.transform(extractor.ubm, *views)
-    return extractor.ubm.transform(*views)
+    return extractor.align([[features[one]] for one in extractor.front_ends]).in_numpy()

@@ -17,7 +17,7 @@ from brevox.core.errors import InputError, TooLittleSpeech
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.core.segment import FileTask, Segment, file_tasks
-from brevox.extractors import IvectorExtractor
+from brevox.extractors import Extractor
 from brevox.extractors.pretrained import Pretrained
 from brevox.features import Speech
 from brevox.model.hearing import Heard, hear
@@ -37,15 +37,13 @@ class Embedded:
     """For the id of each other segment, the cause."""
 
 
-def extract(
-    extractors: Sequence[IvectorExtractor | Pretrained], speeches: Sequence[Speech]
-) -> Array:
+def extract(extractors: Sequence[Extractor | Pretrained], speeches: Sequence[Speech]) -> Array:
     """Each segment's vectors from all extractors, end to end."""
     return np.hstack(list(parallel_map(lambda extractor: extractor.embed(speeches), extractors)))
 
 
 def extract_usable(
-    extractors: Sequence[IvectorExtractor | Pretrained], speeches: dict[Key, Speech]
+    extractors: Sequence[Extractor | Pretrained], speeches: dict[Key, Speech]
 ) -> tuple[dict[Key, Array], dict[Key, str]]:
     """The vectors, and the cause for each segment that has none.
 

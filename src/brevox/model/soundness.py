@@ -123,7 +123,7 @@ def _largest(array: Array) -> float:
 
 
 def _check_extractors(recipe: Recipe) -> int | None:
-    """The width of the embeddings, if i-vector extractors make them."""
+    """The width of the embeddings, if its own extractors make them."""
     if not recipe.all_extractors:
         return None
     analyser = replace(recipe.analyser, vad=EnergyVad(proportion=0))
@@ -134,18 +134,19 @@ def _check_extractors(recipe: Recipe) -> int | None:
         _require(np.isfinite(weights).all(), "its speech check gives no number")
     if recipe.pretrained:
         return None
-    ranks = [extractor.total_variability.rank for extractor in recipe.extractors]
     derived = stored = 0
     for number, extractor in enumerate(recipe.extractors):
+        if not isinstance(extractor, IvectorExtractor):
+            continue
         _check_extractor(extractor, speech, f"extractors[{number}]")
         loadings = extractor.total_variability.loadings_
-        derived += len(loadings) * ranks[number] ** 2 // 2
+        derived += len(loadings) * extractor.dimensions**2 // 2
         stored += loadings.size
     _require(
         derived <= max(_FREE_CELLS, _CELLS_PER_STORED * stored),
         "its ranks are too high for so few features",
     )
-    return sum(ranks)
+    return sum(extractor.dimensions for extractor in recipe.extractors)
 
 
 def _check_extractor(extractor: IvectorExtractor, speech: Speech, place: str) -> None:

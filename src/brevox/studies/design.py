@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from brevox.backend import Mapping, Plda
 from brevox.core.errors import InputError
+from brevox.extractors import IvectorExtractor
 from brevox.recipe import Recipe, read_recipe
 
 ADDED_SECONDS = (1.0, 2.0, 3.0)
@@ -68,8 +69,14 @@ def plda_of(recipe: Recipe) -> Plda:
     return recipe.backend.scorer
 
 
+def extractor_of(recipe: Recipe) -> IvectorExtractor:
+    (extractor,) = recipe.extractors
+    assert isinstance(extractor, IvectorExtractor)
+    return extractor
+
+
 def _reduce(recipe: Recipe) -> None:
-    (extractor,), plda = recipe.extractors, plda_of(recipe)
+    extractor, plda = extractor_of(recipe), plda_of(recipe)
     extractor.ubm.components //= _QUICK_DIVISOR
     extractor.total_variability.rank //= _QUICK_DIVISOR
     plda.rank = plda.rank and plda.rank // _QUICK_DIVISOR * 2

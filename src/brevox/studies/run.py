@@ -9,7 +9,7 @@ from brevox.core.segment import Segment
 from brevox.recipe import Recipe
 from brevox.studies import ben_kheder, hong
 from brevox.studies.answer import answer
-from brevox.studies.design import Design, plda_of
+from brevox.studies.design import Design, extractor_of, plda_of
 from brevox.studies.gaps import Gaps
 from brevox.studies.inputs import check_corpora, quick_sample
 from brevox.studies.results import BenKheder, Comparison, CorpusSize, Hong, Results, SystemSize
@@ -117,6 +117,6 @@ def _corpus_size(corpus: Corpus) -> CorpusSize:
 
 
 def _system_size(recipe: Recipe) -> SystemSize:
-    (extractor,) = recipe.extractors
+    extractor = extractor_of(recipe)
     rank = extractor.total_variability.rank
     return SystemSize(extractor.ubm.components, rank, plda_of(recipe).rank)

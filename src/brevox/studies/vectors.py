@@ -15,7 +15,7 @@ from brevox.core.errors import InputError
 from brevox.core.segment import Segment
 from brevox.features import Analyser
 from brevox.recipe import Cuts, Plan, Recipe
-from brevox.studies.design import Design
+from brevox.studies.design import Design, extractor_of
 from brevox.studies.inputs import sessions_by_speaker
 from brevox.training.corpus import Corpus, analyse_corpus
 from brevox.training.examples import embed_cuts
@@ -110,7 +110,7 @@ def reference_vectors(design: Design, corpus: Corpus) -> tuple[Vectors, Vectors]
     """
     aside = np.isin(corpus.folds, _CALIBRATION_FOLDS)
     recipe = copy.deepcopy(design.hong)
-    (extractor,) = recipe.extractors
+    extractor = extractor_of(recipe)
     extractor.ubm = msgspec.structs.replace(extractor.ubm, components=extractor.ubm.components // 2)
     system = System.train(design, recipe, _part(corpus, ~aside))
     # Speakers with one session would be impostors only, so QMF would take their durations

@@ -39,7 +39,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     """Fit the recipe's back end and calibrator in place."""
     scorer, seed = recipe.backend.scorer, recipe.training.seed
     if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
-        scorer.widths = tuple(one.total_variability.rank for one in recipe.extractors)
+        scorer.widths = tuple(one.dimensions for one in recipe.extractors)
     distortion = None
     if (is_degraded := examples.channels != CLEAN).any():
         distortion = Distortion().fit(examples.embeddings, is_degraded)

@@ -77,9 +77,12 @@ def test_where(manifest):
         read_segments(path, {"sex": "female"})
 
 
-def test_a_column_that_only_resembles_a_known_one_is_pointed_out(manifest, caplog):
-    assert read_segments(manifest("path,start_time\na.wav,3\n"))[0].start == 0
-    assert "'start_time' takes effect only if renamed 'start'" in caplog.text
+@pytest.mark.parametrize("name", ["start_time", "end_s", "speaker_id", "session_id", "side"])
+def test_a_column_that_only_resembles_a_known_one_is_refused(manifest, name):
+    with pytest.raises(InputError, match=f"has a column '{name}' but none called .* '_{name}'"):
+        read_segments(manifest(f"path,{name}\na.wav,1\n"))
+    [segment] = read_segments(manifest(f"path,_{name}\na.wav,1\n"))
+    assert (segment.start, segment.columns[f"_{name}"]) == (0, "1")
 
 
 @pytest.mark.parametrize(

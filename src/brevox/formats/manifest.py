@@ -33,7 +33,7 @@ AUDIO_SUFFIXES = frozenset(
     {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".gsm", ".m4a"}
     | {".m4b", ".mka", ".mkv", ".mov", ".mp2", ".mp3", ".mp4", ".nist", ".oga", ".ogg", ".opus"}
     | {".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv", ".wv1", ".wv2"}
-    | {".ac3", ".avi", ".flv", ".tta", ".voc", *HEADERLESS}
+    | {".ac3", ".avi", ".flv", ".tta", ".voc", ".vox", *HEADERLESS}
 )
 
 _HEADER = re.compile(rf'(?im)^(.*[{SEPARATORS}])?[ "\xa0]*(path|id)[ "\xa0]*([{SEPARATORS}].*)?$')
@@ -131,7 +131,10 @@ def parse_segments(rows: Rows, folder: Path, source: PathLike) -> list[Segment]:
         raise InputError(f"{source} needs a header with a column 'path'; it has {some(columns, 8)}")
     for known, lookalike in _LOOKALIKES.items():
         if known not in columns and (name := next(filter(lookalike.fullmatch, columns), None)):
-            log.warning("%s: the column %r takes effect only if renamed %r", source, name, known)
+            raise InputError(
+                f"{source} has a column {name!r} but none called {known!r}; rename it {known!r} "
+                f"if that is what it holds, or else {'_' + name!r}"
+            )
     segments = []
     first_line: dict[str, int] = {}
     for line, row in rows.items():

@@ -105,6 +105,10 @@ def _changes() -> Iterator[list[_Change]]:
 def _carry_out(changes: list[_Change]) -> None:
     for partial, target in changes:
         if partial:
-            partial.replace(target)
+            try:
+                partial.replace(target)
+            except OSError as error:
+                # On Windows, another program may hold the output open. Name that, not ours.
+                raise OSError(error.errno, error.strerror, str(target)) from error
         else:
             target.unlink(missing_ok=True)

@@ -95,6 +95,7 @@ def calibrate(
         population=population_of(examples, source),
         validation=validation_of(examples, trials, bounds.apply(llrs), seed),
         distortion=old.distortion if old else None,
+        channel_trace=old.channel_trace if old else None,
     )
     likest = old.same_audio_cosine if old else support.same_audio_cosine
     support.same_audio_cosine = max(likest, likest_sessions(examples, trials))

@@ -51,6 +51,7 @@ def draw_sample(embeddings: Embeddings) -> Sample:
     chosen = rng.permutation(np.unique(long))[:_MOST_SESSIONS]
     cuts = np.setdiff1d(np.flatnonzero(np.isin(long, chosen)), chosen)
     rows = np.sort(np.r_[chosen, rng.permutation(cuts)[:_MOST_CUTS]])
-    qualities = replace(embeddings.qualities[rows], distortion=None, remoteness=None)
+    measured = embeddings.qualities[rows]
+    qualities = replace(measured, distortion=None, remoteness=None, channel_trace=None)
     numbers = np.unique(long[rows], return_inverse=True)[1]
     return Sample(embeddings.vectors[rows].astype(np.float32), qualities, numbers)

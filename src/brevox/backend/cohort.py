@@ -40,7 +40,8 @@ class Cohort(Stage, kw_only=True):
         turn = np.empty(len(order), int)
         turn[order] = np.arange(len(order)) - np.searchsorted(speakers[order], speakers[order])
         members = embeddings[shuffled[np.lexsort([turn, is_short])[: self.size]]]
-        self.scale_, self.qualities_ = float(abs(members.vectors).max()) or 1.0, members.qualities
+        self.scale_ = float(abs(members.vectors).max()) or 1.0
+        self.qualities_ = replace(members.qualities, channel_trace=None)
         self.vectors_ = (members.vectors / self.scale_).astype(np.float16)
         return self
 

@@ -1,7 +1,10 @@
 """Calibration whose scale and offset follow both sides' duration, bandwidth and SNR.
 
-    z = β · φ + (α · φ) s        φ: terms of the two sides' qualities, the same either way round
+    z = β · φ + (α · φ) s + δ u_e · u_t
     llr = z + γ₀ softplus(z₀ − z) − γ₁ softplus(z − z₁)
+
+φ holds terms of the two sides' qualities, the same either way round. u is a side's channel trace
+times its distortion, so δ takes back the score that a shared channel gives to strangers.
 
 The second line flattens the tails. Some speakers change so much between recordings, and some
 strangers are so alike, that an extreme score is weaker evidence than a straight line makes it.
@@ -25,10 +28,11 @@ from brevox.core.stage import UNFITTED, Positive
 _START_BENDS = (0.3, -1.0, 0.3, 3.0)
 _BEND_LIMITS = [(0, 0.92), (-6, 0), (0, 0.92), (0, 8)]
 _LEAST_SCALE_SHARE = 0.1
+_UNPREPARED = "this calibration needs the qualities that `Model.prepare` gives"
 
 
 class QualityAware(Calibrator, tag="quality", kw_only=True):
-    """`coefficients_` hold β, then α."""
+    """`coefficients_` hold β, then α, then δ if the sides had channel traces."""
 
     ridge: Annotated[float, msgspec.Meta(ge=0)] = 1e-5
     standing: bool = False
@@ -37,6 +41,7 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
 
     conditions_: Conditions | None = None
     standing_ranges_: dict[str, tuple[float, float]] = msgspec.field(default_factory=dict)
+    compares_channels_: bool = False
     without_standing_: "QualityAware | None" = None
     """For a back end that has moved, since standing in another cohort means something else."""
     bends_: Array = UNFITTED
@@ -65,6 +70,7 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
             name: (float(np.quantile(values, 0.002)), float(np.quantile(values, 0.998)) + 1e-9)
             for name, values in (_standing(seen) if self.standing else {}).items()
         }
+        self.compares_channels_ = seen.channel_trace is not None
         super()._learn(trials)
         # Then all parameters together, in whitened coordinates where few steps suffice.
         shares, sign = trials.shares(self.prior), np.where(trials.is_target, 1.0, -1.0)
@@ -110,16 +116,18 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
         own, cross = self._forms
         e, t = self._variables(enrol), self._variables(test)
         own_e, own_t = (np.einsum("kin,in->kn", own @ x, x) for x in (e, t))
-        right = np.zeros((len(test), 2, len(t) + 2))
-        right[:, :, :-2] = (cross @ t).transpose(2, 0, 1)
+        u_e, u_t = self._traces(enrol), self._traces(test)
+        right = np.zeros((len(test), 2, len(t) + u_t.shape[1] + 2))
+        right[:, :, : len(t)] = (cross @ t).transpose(2, 0, 1)
+        right[:, 0, len(t) : -2] = self.coefficients_[-1] * u_t
         right[:, :, 0] += own_t.T
         right[:, :, -2:] = np.eye(2)
-        return np.column_stack([*e, *own_e]), right
+        return np.column_stack([*e, u_e, *own_e]), right
 
     @cached_property
     def _forms(self) -> Array:
         """O and C, each (2, variables, variables): for β and for α."""
-        coefficients = self.coefficients_.reshape(2, -1)
+        coefficients = self.coefficients_[: -1 if self.compares_channels_ else None].reshape(2, -1)
         size = math.isqrt(coefficients.shape[1])
         forms = np.zeros((2, 2, size, size))
         for (i, j, is_cross), column in zip(_products(size), coefficients.T, strict=True):
@@ -129,21 +137,30 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
         return forms
 
     def _terms(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
-        e, t = map(self._variables, _both(enrol, test, len(scores)))
+        sides = _both(enrol, test, len(scores))
+        e, t = map(self._variables, sides)
         phi = np.array(
             [
                 e[i] * t[j] + t[i] * e[j] if is_cross else e[i] * e[j] + t[i] * t[j]
                 for i, j, is_cross in _products(len(e))[1:]
             ]
         )
-        return np.vstack([phi, scores, phi * scores]).T
+        likeness = [np.vecdot(*map(self._traces, sides))] if self.compares_channels_ else []
+        return np.vstack([phi, scores, phi * scores, *likeness]).T
+
+    def _traces(self, side: Qualities) -> Array:
+        if not self.compares_channels_:
+            return np.empty((len(side), 0))
+        if side.channel_trace is None or side.distortion is None:
+            raise InputError(_UNPREPARED)
+        return np.asarray(side.channel_trace * side.distortion[:, None])
 
     def _variables(self, side: Qualities) -> Array:
         """(1 + k, n): ones, and the k qualities."""
         conditions, standing = self.conditions_, _standing(side)
         assert conditions is not None
         if not standing.keys() >= self.standing_ranges_.keys():
-            raise InputError("this calibration needs the qualities that `Model.prepare` gives")
+            raise InputError(_UNPREPARED)
         middle = np.log(conditions.shortest_seconds * conditions.longest_seconds) / 2
         return np.array(
             [

@@ -35,7 +35,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Qualities(Rows):
-    """What was measured of each segment. Every column is (n,)."""
+    """What was measured of each segment, in (n,) columns."""
 
     seconds: Array
     """Of speech, without the pauses."""
@@ -47,6 +47,8 @@ class Qualities(Rows):
     """From 0 to 1. A model finds this and those below from the embedding, so files hold none."""
     remoteness: Array | None = None
     """The log of how much further than usual the embedding lies from the training mean."""
+    channel_trace: Array | None = None
+    """The only one that is (n, k): which way a channel has moved the embedding."""
     cohort_mean: Array | None = None
     cohort_deviation: Array | None = None
     """Of the scores against the nearest members of the cohort."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from brevox.backend import Backend, Side
 from brevox.backend.cohort import with_standing
+from brevox.backend.groups import group_sums
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.errors import InputError
@@ -74,8 +75,11 @@ def distinct_rows(embeddings: Embeddings, support: Support) -> Array:
 def _pooled_qualities(qualities: Qualities, groups: Array) -> Qualities:
     """All of each group's speech, with each channel quality averaged over it."""
     seconds = np.bincount(groups, qualities.seconds)
+    shares = (qualities.seconds / seconds[groups])[:, None]
     means = {
-        name: np.bincount(groups, column * qualities.seconds) / seconds
+        name: group_sums(column.reshape(len(groups), -1) * shares, groups).reshape(
+            len(seconds), *column.shape[1:]
+        )
         for name, column in qualities.columns().items()
     }
     return Qualities(**means | {"seconds": seconds})

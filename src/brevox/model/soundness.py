@@ -11,6 +11,7 @@ from brevox.backend import Backend, Cohort, KaldiPlda, Mapping, Plda
 from brevox.backend.joint_block import JointBlock
 from brevox.backend.transforms import Affine
 from brevox.calibration import Calibrator
+from brevox.calibration.channel_trace import ChannelTrace
 from brevox.calibration.familiarity import Familiarity
 from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.arrays import Array
@@ -37,6 +38,7 @@ _FEW_MEMBERS = 4
 _AXES: dict[type, dict[str, str]] = {
     Affine: {"mean_": "d", "projection_": "dr"},
     Calibrator: {"coefficients_": "k"},
+    ChannelTrace: {"centre_": "d", "axes_": "dr"},
     Familiarity: {"mean_": "d", "variances_": "d", "expected_": "k", "log_spread_": "k"},
     JointBlock: {"centre": "d", "narrow_mapping": "ed", "projection": "dr", "shifts": "kr"},
     KaldiPlda: {"mean_": "d", "transform_": "dd", "psi_": "d"},

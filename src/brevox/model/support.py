@@ -8,6 +8,7 @@ import numpy as np
 from brevox.backend.conditions import Conditions
 from brevox.backend.transforms import unit_length
 from brevox.calibration.bounds import Bounds
+from brevox.calibration.channel_trace import ChannelTrace
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
@@ -71,7 +72,8 @@ class Support(Stage, kw_only=True):
     population: Population
     validation: Validation
     distortion: Distortion | None = None
-    """If training made degraded copies."""
+    channel_trace: ChannelTrace | None = None
+    """Both exist if training made degraded copies."""
     same_audio_cosine: float = 0.9
     """Hardly any two sessions of one training speaker were more alike than this."""
 
@@ -79,6 +81,8 @@ class Support(Stage, kw_only=True):
         """`embeddings` with the qualities that are read from their vectors."""
         if self.distortion:
             embeddings = self.distortion.transform(embeddings)
+        if self.channel_trace:
+            embeddings = self.channel_trace.transform(embeddings)
         return self.familiarity.measure(embeddings)
 
     def is_same_audio(self, first: Array, second: Array) -> Array:

@@ -106,18 +106,21 @@ class Screen:
     def rough_llrs(self, sketches: Array, query: Query) -> Array:
         """From the sketches alone."""
         scores = dot_bytes(sketches["terms"], query.terms) * sketches["step"]
-        return self._llrs(scores, sketches, query)
+        # Sketches hold no channel trace. The test's own stands in, as a gallery mostly shares it.
+        traces = query.party.qualities[np.zeros(len(sketches), int)].channel_trace
+        return self._llrs(scores, sketches, query, traces)
 
     def close_llrs(self, sketches: Array, voices: Voices, query: Query) -> Array:
         """From the embeddings too, and as exact as the sketches' single precision."""
         speakers = voices.prepare(self._model)
         scores = speakers.side.pairs(query.party.side[np.zeros(len(sketches), int)])
-        return self._llrs(scores, sketches, query)
+        return self._llrs(scores, sketches, query, speakers.qualities.channel_trace)
 
-    def _llrs(self, scores: Array, sketches: Array, query: Query) -> Array:
+    def _llrs(self, scores: Array, sketches: Array, query: Query, traces: Array | None) -> Array:
         normalised = query.normalised(scores, sketches["mean"], sketches["deviation"])
         columns = {name: sketches[name].astype(np.float64) for name in _QUALITIES}
-        enrol = Qualities(**{name: v for name, v in columns.items() if not np.isnan(v).any()})
+        known = {name: v for name, v in columns.items() if not np.isnan(v).any()}
+        enrol = Qualities(**known, channel_trace=traces)
         test = query.party.qualities
         if self._cohort:
             enrol = _standing(enrol, sketches["mean"], sketches["deviation"])

@@ -9,6 +9,7 @@ import numpy as np
 
 from brevox.backend import Joint, is_long_version
 from brevox.backend.transforms import unit_length
+from brevox.calibration.channel_trace import ChannelTrace
 from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
@@ -40,12 +41,15 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     scorer, seed = recipe.backend.scorer, recipe.training.seed
     if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
         scorer.widths = tuple(one.dimensions for one in recipe.extractors)
-    distortion = None
+    distortion = channel_trace = None
     if (is_degraded := examples.channels != CLEAN).any():
         distortion = Distortion().fit(examples.embeddings, is_degraded)
-        examples = with_held_out_distortion(examples)
+        channel_trace = ChannelTrace().fit(examples.embeddings, is_degraded)
+        traced = replace(examples, embeddings=channel_trace.transform(examples.embeddings))
+        examples = with_held_out_distortion(traced)
     familiarity = Familiarity().fit(examples.embeddings)
     examples = replace(examples, embeddings=familiarity.measure(examples.embeddings))
+    # The model reports the groups that it was given, not these guessed ones.
     matched = with_like_impostors(examples) if recipe.training.impostors_match else examples
     trials = draw_trials(matched, seed, _CALIBRATION_DRAWS)
     with _quiet_back_end():
@@ -62,6 +66,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     return Support(
         bounds=bounds,
         distortion=distortion,
+        channel_trace=channel_trace,
         same_audio_cosine=likest_sessions(examples, trials),
         familiarity=familiarity,
         population=population_of(examples, recipe.training.source),
@@ -108,7 +113,8 @@ def validation_of(examples: Examples, trials: HeldOutTrials, llrs: Array, seed: 
         [shuffled[kind][:_VALIDATION_TRIALS_OF_EACH_KIND] for kind in (is_target, ~is_target)]
     )
     trials = trials[kept]
-    columns = replace(examples.embeddings.qualities, remoteness=None).columns().items()
+    kept_qualities = replace(examples.embeddings.qualities, remoteness=None, channel_trace=None)
+    columns = kept_qualities.columns().items()
     qualities = Qualities(**{name: np.clip(v, -6e4, 6e4).astype(np.float16) for name, v in columns})
     people, groups = _numbers(examples.people), _numbers(examples.groups)
     return Validation(

@@ -71,7 +71,9 @@ def train(
             _check_speakers(examples.people.tolist())
         else:
             with ExitStack() as stack:
-                folder = cache or stack.enter_context(tempfile.TemporaryDirectory(prefix="brevox-"))
+                folder = cache or stack.enter_context(
+                    tempfile.TemporaryDirectory(prefix="brevox-", ignore_cleanup_errors=True)
+                )
                 examples = train_extractors(items, fitted, Workspace(folder))
         return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
 

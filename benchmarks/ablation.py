@@ -41,6 +41,8 @@ def variants(recipe, examples):
 
     joint, normalise = recipe.backend.scorer, (Centre(), LengthNorm())
     yield "The default", changed(), examples
+    plain = [msgspec.structs.replace(one, residual=msgspec.UNSET) for one in recipe.extractors]
+    yield "No residual", changed(extractors=plain), examples
     yield "No cohort", changed(backend=Backend(scorer=joint)), examples
     yield "No standing", changed(calibrator=QualityAware()), examples
     yield "QMF calibration", changed(calibrator=Qmf()), examples
@@ -70,7 +72,7 @@ def main():
     )
     default = None
     for name, changed, rows in variants(recipe, examples):
-        dimensions = slice(sum(one.total_variability.rank for one in changed.extractors))
+        dimensions = slice(sum(one.dimensions for one in changed.extractors))
         seen = replace(rows.embeddings, vectors=rows.embeddings.vectors[:, dimensions])
         support = fit_back_end(replace(rows, embeddings=seen), changed)
         model = brevox.Model(name=name, recipe=changed, support=support)

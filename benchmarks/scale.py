@@ -118,8 +118,14 @@ def training(options):
 
 def back_end(options):
     """Steps 3 to 5 of training on 100 hours of 8 s recordings, with drawn vectors."""
-    recipe, rng = read_recipe("default"), np.random.default_rng(0)
-    plan, count = recipe.training, round(45_000 * options.scale)
+    recipe = read_recipe("default")
+    if options.quick:
+        recipe.training = msgspec.structs.replace(recipe.training, shrinkages=())
+    fit_back_end(drawn_examples(recipe, round(45_000 * options.scale)), recipe)
+
+
+def drawn_examples(recipe, count):
+    plan, rng = recipe.training, np.random.default_rng(0)
     segments = [
         Segment(f"id{row // 45:05}/{row // 5:011}/{row:05}", Path(), str(row // 5), str(row // 45))
         for row in range(count)
@@ -134,7 +140,7 @@ def back_end(options):
         for speed in ([1.0, *plan.copies.speeds] if is_copied[row] else [1.0])
         for channel in (channels if is_copied[row] else [0])
     ]
-    width = sum(one.total_variability.rank for one in recipe.extractors)
+    width = budget.dimensions_of(recipe)
     corpus = Corpus(segments, folds, groups, recipe.analyser, 0.1, takes, None, "")
     corpus = examples.thinned(corpus, plan.cuts, budget.most_examples(width), 0)
     cuts = [
@@ -153,10 +159,7 @@ def back_end(options):
     qualities = Qualities(seconds, bandwidths, rng.uniform(5, 40, len(cuts)))
     found = examples._label(corpus, examples._Batch(vectors, qualities, origins))
     print(f"{len(takes):,} takes, {len(found):,} vectors of {width} dimensions", flush=True)
-    del vectors, corpus, takes, cuts
-    if options.quick:
-        recipe.training = msgspec.structs.replace(plan, shrinkages=())
-    fit_back_end(found, recipe)
+    return found
 
 
 def m_step(options):

@@ -15,6 +15,7 @@ speech_check.sounds = 12
 kind = "ivector"
 ubm = { components = 4, iterations = 2 }
 total_variability = { rank = 8, iterations = 3 }
+residual.directions = 5
 observation.front_end = { static = { kind = "mfcc", first = "c0" }, normalisation.kind = "gain" }
 
 [[extractors]]

@@ -13,6 +13,7 @@ from brevox.cli import main
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.extractors import TotalVariability
 from brevox.formats import model_file
+from brevox.formats.data import read_data
 from brevox.formats.manifest import read_segments
 from brevox.metrics import eer
 from brevox.recipe import read_recipe
@@ -36,6 +37,14 @@ def test_a_trained_model_tells_strangers_apart(model, stranger):
     llrs, is_target = model.score(parties, parties, enrol, test), speakers[enrol] == speakers[test]
     assert eer(llrs, is_target) < 0.2
     assert llrs[is_target].mean() > 0 > llrs[~is_target].mean()
+
+
+def test_a_back_end_trained_on_a_models_embeddings_knows_their_columns(model, voices, small_recipe):
+    embeddings = model.embed_segments(read_data(voices)).embeddings
+    backend = brevox.train(embeddings, small_recipe).recipe.backend
+    assert backend.scorer.widths == (8, 6)
+    assert (backend.residual.start_, backend.residual.stop_) == (14, 14 + 4 * 5)
+    assert np.linalg.norm(embeddings.vectors[:, 14:], axis=1) == pytest.approx(1, abs=1e-5)
 
 
 def test_a_saved_model_holds_its_recipe_and_gives_the_same_llr(model, stranger, tmp_path):

@@ -21,7 +21,8 @@ _VOICES_TO_FILL_COHORT = 80
 
 def shift_back_end(backend: Backend, domain: Domain) -> Backend:
     """A new back end, with the old cohort carried along. Each step sees the last one's output."""
-    moved = Backend(transforms=copy.deepcopy(backend.transforms), scorer=backend.scorer)
+    transforms = copy.deepcopy(backend.transforms)
+    moved = msgspec.structs.replace(backend, transforms=transforms, cohort=None)
     offset = _move_centre(moved, domain)
     vectors, scorer = moved.transform(domain.embeddings).vectors, backend.scorer
     if isinstance(scorer, Joint):

@@ -72,6 +72,7 @@ def gather(data: Data, model: Model) -> tuple[Examples, Model]:
     if isinstance(data, Embeddings):
         data = Examples.of(data, model.recipe.training)
     examples = data if isinstance(data, Examples) else _embed(data, model)
+    examples = replace(examples, embeddings=model.recipe.backend.split(examples.embeddings))
     # Refuses the wrong dimension, or a missing quality, before any arithmetic meets it.
     model.recipe.backend.prepare(examples.embeddings[:1])
     if model.support:

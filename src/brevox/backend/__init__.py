@@ -12,6 +12,7 @@ from brevox.backend.mapping import Mapping
 from brevox.backend.modified_prior import ModifiedPrior
 from brevox.backend.pipeline import AnyScorer, AnyTransform, Backend
 from brevox.backend.plda import Plda
+from brevox.backend.residual import ResidualCosine
 from brevox.backend.sessions import is_long_version, long_short_pairs, long_version_rows
 from brevox.backend.transforms import Centre, Lda, LengthNorm, Lw, Wccn, Whiten
 from brevox.backend.trials import score_trials
@@ -34,6 +35,7 @@ __all__ = [
     "Mapping",
     "ModifiedPrior",
     "Plda",
+    "ResidualCosine",
     "Scorer",
     "Side",
     "TrainingSet",

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from brevox.backend.base import Side
-from brevox.backend.combined import Standardised
+from brevox.backend.combined import Standardised, split_residual
 from brevox.backend.inputs import label_codes
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
@@ -71,6 +71,7 @@ class Cohort(Stage, kw_only=True):
 
 def with_standing(qualities: Qualities, side: Side) -> Qualities:
     """`qualities` with how `side` scored against the cohort, if it met one."""
+    side, _ = split_residual(side)
     if not isinstance(side, Standardised):
         return qualities
     return replace(qualities, cohort_mean=side.means, cohort_deviation=side.deviations)

@@ -31,6 +31,14 @@ class Summed:
         return reduce(iadd, (a.pairs(b) for a, b in zip(self.parts, test.parts, strict=True)))
 
 
+class WithResidual(Summed):
+    """The modelled side, and then the residual's."""
+
+
+def split_residual(side: Side) -> tuple[Side, Side | None]:
+    return (side.parts[0], side.parts[1]) if isinstance(side, WithResidual) else (side, None)
+
+
 @dataclass(frozen=True, eq=False)
 class Standardised:
     """Scores as standard deviations above each side's impostor scores, averaged over the two."""

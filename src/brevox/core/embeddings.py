@@ -64,3 +64,5 @@ class Embeddings(Rows):
     speakers: Array | None = None
     sessions: Array | None = None
     """A session is one recording occasion. Its longest item is its long version."""
+    residuals: Array | None = None
+    """The vectors' last columns, once a back end has split them off. Files hold whole vectors."""

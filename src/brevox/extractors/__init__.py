@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from brevox.extractors.base import Extractor as Extractor
 from brevox.extractors.ivector import IvectorExtractor as IvectorExtractor
 from brevox.extractors.observation import Observation as Observation
+from brevox.extractors.residual import Residual as Residual
 from brevox.extractors.total_variability import TotalVariability as TotalVariability
 from brevox.extractors.ubm import BaumWelch as BaumWelch
 from brevox.extractors.ubm import Ubm as Ubm

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.devices import current_device
 from brevox.extractors.base import Extractor
 from brevox.extractors.observation import Observation
+from brevox.extractors.residual import Residual
 from brevox.extractors.total_variability import TotalVariability
 from brevox.extractors.ubm import BaumWelch, Ubm
 from brevox.features import FrontEnd, Speech
@@ -23,6 +25,8 @@ class IvectorExtractor(Extractor, kw_only=True, tag="ivector"):
     """If given, `front_end` only aligns the frames, and i-vectors describe these features."""
     clean_only: bool = False
     """Train without the degraded copies, which leaves the whole rank to the voices."""
+    residual: Residual | msgspec.UnsetType = msgspec.UNSET
+    """If given, its vector follows the i-vector."""
 
     @property
     def front_ends(self) -> list[FrontEnd]:
@@ -30,13 +34,24 @@ class IvectorExtractor(Extractor, kw_only=True, tag="ivector"):
 
     @property
     def dimensions(self) -> int:
-        return self.total_variability.rank
+        return self.total_variability.rank + self.residual_dimensions
+
+    @property
+    def residual_dimensions(self) -> int:
+        return self.ubm.components * self.residual.directions if self.residual else 0
 
     def statistics(self, segments: Sequence[Speech]) -> BaumWelch:
         return self._on_device(segments, BaumWelch.in_numpy)
 
     def embed(self, segments: Sequence[Speech]) -> Array:
-        return self._on_device(segments, self.total_variability.transform)
+        return self._on_device(segments, self.transform)
+
+    def transform(self, statistics: BaumWelch) -> Array:
+        ivectors = self.total_variability.transform(statistics)
+        if not self.residual:
+            return ivectors
+        residuals = self.residual.transform(self.total_variability, statistics, ivectors)
+        return np.hstack([ivectors, residuals])
 
     def align(self, features: Sequence[Sequence[Array]]) -> BaumWelch:
         """Statistics on the current device, from each front end's features of each segment."""

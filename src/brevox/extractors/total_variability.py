@@ -92,6 +92,11 @@ class TotalVariability(Stage, kw_only=True):
         list(current_device().map(extract, blocks(len(statistics), _EXTRACTION_SEGMENTS.now)))
         return vectors
 
+    def shifts(self, ivectors: Array) -> DeviceArray:
+        """T w, (n, components, dim), on the current device."""
+        flat = _product(current_device().put(ivectors), self._flat.T)
+        return flat.reshape(len(ivectors), *self.loadings_.shape[:2])
+
     def posterior(self, statistics: BaumWelch) -> tuple[Array, Array]:
         """(n, rank) i-vectors and their (n, rank, rank) posterior covariances."""
         centred = BaumWelch(statistics.counts, np.zeros_like(statistics.sums))

@@ -7,6 +7,7 @@ import numpy as np
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.extractors import IvectorExtractor
+from brevox.extractors.base import join_vectors
 from brevox.extractors.ubm import BaumWelch
 from brevox.features.running import Features, RunningSpeech, looks_a_bounded_way
 from brevox.recipe import Recipe
@@ -43,7 +44,7 @@ class Accumulator:
     def embed(self) -> Embeddings:
         features, measures = self._speech.rest()
         vectors = [
-            extractor.total_variability.transform(
+            extractor.transform(
                 BaumWelch(total.counts.astype(np.float32), total.sums.astype(np.float32))
             )
             for extractor, total in zip(self._extractors, self._with(features), strict=True)
@@ -51,7 +52,7 @@ class Accumulator:
         qualities = measures.qualities()
         if check := self._recipe.speech_check:
             qualities = replace(qualities, speechlikeness=check.transform([measures], qualities))
-        return Embeddings(np.hstack(vectors), qualities, STREAM_IDS)
+        return Embeddings(join_vectors(self._recipe.extractors, vectors), qualities, STREAM_IDS)
 
     def _with(self, features: Features) -> list[BaumWelch]:
         if not any(map(len, features.values())):

@@ -18,6 +18,7 @@ from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
 from brevox.core.segment import FileTask, Segment, file_tasks
 from brevox.extractors import Extractor
+from brevox.extractors.base import join_vectors
 from brevox.extractors.pretrained import Pretrained
 from brevox.features import Speech
 from brevox.model.hearing import Heard, hear
@@ -38,8 +39,9 @@ class Embedded:
 
 
 def extract(extractors: Sequence[Extractor | Pretrained], speeches: Sequence[Speech]) -> Array:
-    """Each segment's vectors from all extractors, end to end."""
-    return np.hstack(list(parallel_map(lambda extractor: extractor.embed(speeches), extractors)))
+    """Each segment's vectors from all extractors."""
+    vectors = parallel_map(lambda extractor: extractor.embed(speeches), extractors)
+    return join_vectors(extractors, list(vectors))
 
 
 def extract_usable(

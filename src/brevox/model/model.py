@@ -57,6 +57,12 @@ class Model(Stage, kw_only=True):
         return hashlib.sha256(content).hexdigest()[:16]
 
     @property
+    def dimensions(self) -> int:
+        """Of the embeddings that this calibrated model takes."""
+        residual = self.recipe.backend.residual
+        return residual.stop_ if residual else len(self.require_support().familiarity.mean_)
+
+    @property
     def lacks_back_end(self) -> bool:
         """Whether this is a bare pretrained extractor, whose scores are cosines."""
         is_cosine = isinstance(self.recipe.backend.scorer, Cosine)

@@ -33,6 +33,7 @@ def prepare_parties(
     members: Sequence[ArrayLike] | None,
 ) -> Parties:
     """`members` lists each party's rows; without it, each row is a party."""
+    embeddings = backend.split(embeddings)
     if support:
         embeddings = support.measure(embeddings)
     weights = support.familiarity.transform(embeddings) if support else np.ones(len(embeddings))

@@ -142,7 +142,7 @@ def _check_extractors(recipe: Recipe) -> int | None:
             continue
         _check_extractor(extractor, speech, f"extractors[{number}]")
         loadings = extractor.total_variability.loadings_
-        derived += len(loadings) * extractor.dimensions**2 // 2
+        derived += len(loadings) * extractor.total_variability.rank**2 // 2
         stored += loadings.size
     _require(
         derived <= max(_FREE_CELLS, _CELLS_PER_STORED * stored),
@@ -167,6 +167,8 @@ def _check_extractor(extractor: IvectorExtractor, speech: Speech, place: str) ->
     if observation:
         expected["observation.means_"] = observation.means_, (count, observed)
         expected["observation.whiteners_"] = observation.whiteners_, (count, observed, observed)
+    if residual := extractor.residual:
+        expected["residual.axes_"] = residual.axes_, (count, observed, residual.directions)
     for name, (array, shape) in expected.items():
         _require(array.shape == shape, f"`{place}.{name}` has shape {array.shape}, not {shape}")
         is_modest = array.dtype == np.float16 or _largest(array) < _LARGEST_FEATURE**2
@@ -182,13 +184,15 @@ def _try_out(model: Model, width: int | None) -> None:
     backend = model.recipe.backend
     width = width or _input_width(backend)
     _require(0 < width <= MOST_DIMENSIONS, f"it has {width} dimensions")
+    if residual := backend.residual:
+        _require(0 < residual.start_ < residual.stop_ == width, "its residual does not fit")
     mapped = (s for one in backend.transforms if isinstance(one, Mapping) for s in one.durations)
     seconds = np.array([0.5, 4, 60, *mapped])
     channels = (np.resize(ends, len(seconds)) for ends in ([3400.0, 8000], [10.0, 40]))
     vectors = np.sin(np.arange(len(seconds) * width) ** 2).reshape(-1, width)
     probes = Embeddings(vectors, Qualities(seconds, *channels), seconds)
     if backend.cohort:
-        cohort = _sample_of(backend.cohort, width)
+        cohort = _sample_of(backend.cohort, backend.split(probes).vectors.shape[1])
         model = changed(
             model, recipe=changed(model.recipe, backend=changed(backend, cohort=cohort))
         )
@@ -209,6 +213,8 @@ def _sample_of(cohort: Cohort, width: int) -> Cohort:
 
 def _input_width(backend: Backend) -> int:
     """Of the first mean or centre that the embeddings meet. Cosines take any."""
+    if backend.residual:
+        return backend.residual.stop_
     for _, name, value in fields_within([*backend.transforms, backend.scorer]):
         if name == "blocks_":
             return sum(len(block.centre) for block in value)

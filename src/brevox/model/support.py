@@ -87,9 +87,13 @@ class Support(Stage, kw_only=True):
 
     def is_same_audio(self, first: Array, second: Array) -> Array:
         """(n, m) flags for vectors that share audio, or at least a recording occasion."""
+        return np.asarray(self.cosines(first, second) > self.same_audio_cosine)
+
+    def cosines(self, first: Array, second: Array) -> Array:
+        """(n, m), about the training mean, and without any residuals."""
         centre = self.familiarity.mean_
-        cosines = unit_length(first - centre) @ unit_length(second - centre).T
-        return np.asarray(cosines > self.same_audio_cosine)
+        left, right = (unit_length(rows[:, : len(centre)] - centre) for rows in (first, second))
+        return np.asarray(left @ right.T)
 
     def temper(self, llrs: Array, familiarity: Array) -> Array:
         """Calibrated LLRs, bounded and drawn towards zero for unfamiliar audio."""

@@ -75,7 +75,7 @@ class Offer:
         return cls(path, list(proposals.values()), embeddings.vectors.shape[1], extractor, model)
 
     def check_suits(self, model: Model, *, force: bool) -> None:
-        own, width = model.extractor_fingerprint, len(model.require_support().familiarity.mean_)
+        own, width = model.extractor_fingerprint, model.dimensions
         is_other = self.extractor is not None and not same_extractor(own, self.extractor)
         if is_other or self.width != width:
             remedy = "import it into a new store" if self.model else "enrol from the audio"

@@ -81,7 +81,6 @@ class Scoring:
 def embed_alike(one: Model, other: Model) -> bool:
     if one is other:
         return True
-    widths = {len(model.require_support().familiarity.mean_) for model in (one, other)}
-    return len(widths) == 1 and same_extractor(
+    return one.dimensions == other.dimensions and same_extractor(
         one.extractor_fingerprint, other.extractor_fingerprint
     )

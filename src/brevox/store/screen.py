@@ -8,7 +8,7 @@ for any back end. With g(x) the scores of x against fixed probes, and V Λ Vᵀ 
 
 A sketch holds the first factor, a byte to a term and the strongest first. It also holds what
 turns a score into an LLR: the speaker's qualities, and their standing against the cohort, which
-is most of the cost of preparing them.
+is most of the cost of preparing them. Residuals are too wide to sketch.
 """
 
 import dataclasses
@@ -19,6 +19,8 @@ from typing import Any, Self
 import numpy as np
 from msgspec.structs import replace
 
+from brevox.backend import Side
+from brevox.backend.combined import split_residual
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.parallel import blocks
@@ -48,7 +50,7 @@ class Basis(Stage, kw_only=True):
     @classmethod
     def of(cls, model: Model) -> Self:
         probes = _probes(model)
-        side = _without_cohort(model).prepare(probes[:_MOST_PROBES]).side
+        side, _ = split_residual(_without_cohort(model).prepare(probes[:_MOST_PROBES]).side)
         strengths, axes = np.linalg.eigh(side.matrix(side))
         terms = min(_MOST_TERMS, probes.vectors.shape[1] + _SPARE_TERMS)
         kept = np.argsort(-abs(strengths))[:terms]
@@ -106,6 +108,7 @@ class Screen:
     def rough_llrs(self, sketches: Array, query: Query) -> Array:
         """From the sketches alone."""
         scores = dot_bytes(sketches["terms"], query.terms) * sketches["step"]
+        scores = query.normalised(scores, sketches["mean"], sketches["deviation"])
         # Sketches hold no channel trace. The test's own stands in, as a gallery mostly shares it.
         traces = query.party.qualities[np.zeros(len(sketches), int)].channel_trace
         return self._llrs(scores, sketches, query, traces)
@@ -113,11 +116,15 @@ class Screen:
     def close_llrs(self, sketches: Array, voices: Voices, query: Query) -> Array:
         """From the embeddings too, and as exact as the sketches' single precision."""
         speakers = voices.prepare(self._model)
-        scores = speakers.side.pairs(query.party.side[np.zeros(len(sketches), int)])
+        (known, known_residual), (test, test_residual) = map(
+            split_residual, (speakers.side, query.party.side[np.zeros(len(sketches), int)])
+        )
+        scores = query.normalised(known.pairs(test), sketches["mean"], sketches["deviation"])
+        if known_residual and test_residual:
+            scores += known_residual.pairs(test_residual)
         return self._llrs(scores, sketches, query, speakers.qualities.channel_trace)
 
     def _llrs(self, scores: Array, sketches: Array, query: Query, traces: Array | None) -> Array:
-        normalised = query.normalised(scores, sketches["mean"], sketches["deviation"])
         columns = {name: sketches[name].astype(np.float64) for name in _QUALITIES}
         known = {name: v for name, v in columns.items() if not np.isnan(v).any()}
         enrol = Qualities(**known, channel_trace=traces)
@@ -126,13 +133,13 @@ class Screen:
             enrol = _standing(enrol, sketches["mean"], sketches["deviation"])
             test = _standing(test, query.mean, query.deviation)
         test = test[np.zeros(len(scores), int)]
-        llrs = self._model.recipe.calibrator.transform(normalised, enrol, test)
+        llrs = self._model.recipe.calibrator.transform(scores, enrol, test)
         familiarity = sketches["familiarity"] * query.party.familiarity
         return self._model.require_support().temper(llrs, familiarity)
 
     def _probed(self, parties: Parties) -> tuple[Array, Array, Array]:
         """g V, and the mean and deviation of the scores against the nearest of the cohort."""
-        scores, axes = parties.side.matrix(self._probes.side), self.basis.axes
+        scores, axes = split_residual(parties.side)[0].matrix(self._probes), self.basis.axes
         terms = scores[:, : len(axes)].astype(np.float32) @ axes
         if self._cohort is None:
             return terms, np.zeros(len(terms)), np.ones(len(terms))
@@ -140,9 +147,10 @@ class Screen:
         return terms, means, deviations
 
     @cached_property
-    def _probes(self) -> Parties:
+    def _probes(self) -> Side:
         vectors, qualities = self.basis.probes, self.basis.qualities
-        return self._model.prepare(Embeddings(vectors, qualities, np.arange(len(vectors))))
+        probes = self._model.prepare(Embeddings(vectors, qualities, np.arange(len(vectors))))
+        return split_residual(probes.side)[0]
 
 
 def dot_bytes(rows: Array, vector: Array) -> Array:

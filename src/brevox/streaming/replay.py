@@ -7,7 +7,6 @@ is one that a replay would have by now: until the warning is due, or the cosine 
 
 import numpy as np
 
-from brevox.backend.transforms import unit_length
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.model.support import Support
@@ -21,8 +20,7 @@ _LEAST_TELLING_SECONDS = 1.0
 
 def may_be_replay(support: Support, enrol: Embeddings, test: Embeddings) -> Array:
     """(enrolments, tests) flags for pairs that are neither cleared nor due the warning."""
-    centre, seconds = support.familiarity.mean_, test.qualities.seconds
-    cosines = unit_length(enrol.vectors - centre) @ unit_length(test.vectors - centre).T
+    cosines, seconds = support.cosines(enrol.vectors, test.vectors), test.qualities.seconds
     due = np.clip(_WARNED_BY_SHARE * enrol.qualities.seconds, *_WARNED_BY_SECONDS)
     suspect = cosines > support.same_audio_cosine * (seconds / due[:, None]) ** _POWER
     suspect |= seconds < _LEAST_TELLING_SECONDS

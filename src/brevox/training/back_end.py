@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
-from brevox.backend import Joint, is_long_version
+from brevox.backend import Joint, ResidualCosine, is_long_version
 from brevox.backend.transforms import unit_length
 from brevox.calibration.channel_trace import ChannelTrace
 from brevox.calibration.distortion import Distortion
@@ -38,9 +39,9 @@ _VALIDATION_TRIALS_OF_EACH_KIND = 20_000
 
 def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     """Fit the recipe's back end and calibrator in place."""
-    scorer, seed = recipe.backend.scorer, recipe.training.seed
-    if isinstance(scorer, Joint) and not (scorer.widths or recipe.backend.transforms):
-        scorer.widths = tuple(one.dimensions for one in recipe.extractors)
+    seed = recipe.training.seed
+    lay_out(recipe, examples.embeddings.vectors.shape[1])
+    examples = replace(examples, embeddings=recipe.backend.split(examples.embeddings))
     distortion = channel_trace = None
     if (is_degraded := examples.channels != CLEAN).any():
         distortion = Distortion().fit(examples.embeddings, is_degraded)
@@ -72,6 +73,18 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
         population=population_of(examples, recipe.training.source),
         validation=validation_of(examples, trials, llrs, seed),
     )
+
+
+def lay_out(recipe: Recipe, width: int) -> None:
+    """Tell the back end which columns are whose, if the recipe's extractors give this `width`."""
+    backend, extractors = recipe.backend, recipe.extractors
+    is_theirs = sum(one.dimensions for one in extractors) == width
+    widths = tuple(one.dimensions - one.residual_dimensions for one in extractors if is_theirs)
+    if isinstance(backend.scorer, Joint) and not (backend.scorer.widths or backend.transforms):
+        backend.scorer.widths = widths
+    residual, backend.residual = backend.residual or ResidualCosine(), None
+    if 0 < sum(widths) < width:
+        backend.residual = msgspec.structs.replace(residual, start_=sum(widths), stop_=width)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from brevox.core.embeddings import Embeddings, Qualities, Rows
 from brevox.core.errors import InputError
 from brevox.core.progress import track
 from brevox.core.tasks import spread
-from brevox.extractors import AnyExtractor, BaumWelch, IvectorExtractor, TotalVariability
+from brevox.extractors import AnyExtractor, BaumWelch, IvectorExtractor
+from brevox.extractors.base import join_vectors
 from brevox.extractors.pretrained import Pretrained
 from brevox.formats import model_file
 from brevox.model.embedding import batches_of, extract_usable, measure
@@ -122,7 +123,7 @@ def embed_pieces(corpus: Corpus, extractors: Sequence[TrainedExtractor], plan: P
     stored = [Statistics(_ivectors(one.extractor), corpus, plan) for one in extractors]
 
     def embed_fold(fold: int, takes: list[Take]) -> _Batch:
-        models = [_ivectors(one.for_fold(fold)).total_variability for one in extractors]
+        models = [_ivectors(one.for_fold(fold)) for one in extractors]
         names = zip(*(one.names[fold] for one in stored), strict=True)
         tasks = list(zip(names, map(corpus.bundle, batches(takes)), strict=True))
         return _Batch.concatenate(list(spread(partial(_embed_stored, models, plan), tasks)))
@@ -136,7 +137,7 @@ def _ivectors(extractor: AnyExtractor) -> IvectorExtractor:
 
 
 def _embed_stored(
-    models: Sequence[TotalVariability], plan: Plan, task: tuple[Sequence[str], Bundle]
+    models: Sequence[IvectorExtractor], plan: Plan, task: tuple[Sequence[str], Bundle]
 ) -> _Batch:
     """The statistics of a whole take are the sum of its pieces'."""
     (names, bundle), tile = task, pieces(plan.piece_seconds)
@@ -153,12 +154,12 @@ def _embed_stored(
             origins.append((take.segment, take.speed, take.channel, number))
         first += len(parts)
 
-    def vectors(model: TotalVariability, name: str) -> Array:
+    def vectors(model: IvectorExtractor, name: str) -> Array:
         found = model_file.load(bundle.workspace.folder / name, BaumWelch)
         totals = ([rows[span].sum(axis=0) for span in spans] for rows in (found.counts, found.sums))
         return model.transform(BaumWelch(*map(np.array, totals)))
 
-    joined = np.hstack(list(map(vectors, models, names)))
+    joined = join_vectors(models, list(map(vectors, models, names)))
     return _Batch(joined, Qualities.concatenate(qualities), np.array(origins))
 
 

@@ -21,7 +21,14 @@ from brevox.core.devices import to_numpy
 from brevox.core.progress import track
 from brevox.core.stage import Stage
 from brevox.core.tasks import spread
-from brevox.extractors import AnyExtractor, IvectorExtractor, Observation, TotalVariability, Ubm
+from brevox.extractors import (
+    AnyExtractor,
+    IvectorExtractor,
+    Observation,
+    Residual,
+    TotalVariability,
+    Ubm,
+)
 from brevox.extractors.total_variability import Moments
 from brevox.features import FrontEnd, Speech
 from brevox.features.spectral import FRAME_SECONDS
@@ -38,13 +45,15 @@ class TrainedExtractor(Stage, kw_only=True):
     held_out: dict[int, TotalVariability]
     """For each fold, the model made without its speakers."""
     key: str
+    held_out_residuals: dict[int, Residual] = msgspec.field(default_factory=dict)
 
     def for_fold(self, fold: int) -> AnyExtractor:
         if not isinstance(self.extractor, IvectorExtractor):
             return self.extractor
         # A copy, so that its derived terms are freed once the fold is done.
         model = msgspec.structs.replace(self.held_out[fold])
-        return msgspec.structs.replace(self.extractor, total_variability=model)
+        residual = self.held_out_residuals.get(fold, msgspec.UNSET)
+        return msgspec.structs.replace(self.extractor, total_variability=model, residual=residual)
 
 
 def train_extractor(extractor: AnyExtractor, corpus: Corpus, plan: Plan) -> TrainedExtractor:
@@ -108,10 +117,37 @@ def _train_ivectors(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> 
                 model = remember(f"loadings-{key}-{done}", TotalVariability, step)
             else:
                 model, held_out = _iterate_holding_out(model, statistics)
-        fitted = msgspec.structs.replace(aligned, total_variability=model)
+        fitted = msgspec.structs.replace(aligned, total_variability=model, residual=msgspec.UNSET)
         return TrainedExtractor(extractor=fitted, held_out=held_out, key=key)
 
-    return remember(f"extractor-{key}", TrainedExtractor, train)
+    trained = remember(f"extractor-{key}", TrainedExtractor, train)
+    if not extractor.residual:
+        return trained
+    key = fingerprint(key, extractor.residual)
+    step = partial(_with_residual, trained, extractor.residual, corpus, plan, key)
+    return remember(f"extractor-{key}", TrainedExtractor, step)
+
+
+def _with_residual(
+    trained: TrainedExtractor, blank: Residual, corpus: Corpus, plan: Plan, key: str
+) -> TrainedExtractor:
+    """Learns from what the held-out loadings leave, as the final ones will of a stranger."""
+    assert isinstance(trained.extractor, IvectorExtractor)
+    statistics, folds = Statistics(trained.extractor, corpus, plan), trained.held_out
+    scatters = {
+        fold: statistics.residual_scatters(msgspec.structs.replace(folds[fold]), fold)
+        for fold in track(folds, "Training the residual", len(folds))
+    }
+    total = np.asarray(sum(scatters.values()))
+    return TrainedExtractor(
+        extractor=msgspec.structs.replace(trained.extractor, residual=blank.estimated(total)),
+        held_out=folds,
+        key=key,
+        held_out_residuals={
+            fold: blank.estimated(total - own if len(folds) > 1 else total)
+            for fold, own in scatters.items()
+        },
+    )
 
 
 def _iterate(model: TotalVariability, statistics: Statistics) -> TotalVariability:

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+import numpy as np
+
+from brevox.core.arrays import Array
 from brevox.core.cluster import current_cluster
 from brevox.core.devices import to_numpy
 from brevox.core.progress import track
 from brevox.core.tasks import spread
 from brevox.extractors import BaumWelch, IvectorExtractor, TotalVariability
+from brevox.extractors.residual import residual_scatters
 from brevox.extractors.total_variability import Moments
 from brevox.formats import model_file
 from brevox.recipe.plan import Plan
@@ -43,16 +47,23 @@ class Statistics:
 
     def moments(self, model: TotalVariability, fold: int | None = None) -> Moments:
         """The E-step. It is all matrix products, so one machine's threads share one sum."""
-        names, cluster = self._names(fold), current_cluster()
-        if cluster is None:
+        names = self._names(fold)
+        if current_cluster() is None:
             return model.accumulate(_load(self.workspace, names))
-        count = min(cluster.slots(), -(-len(names) // _LEAST_FILES_IN_TASK))
-        shares = [names[first::count] for first in range(count)]
-        parts = spread(partial(_moments, model, self.workspace), shares)
+        parts = spread(partial(_moments, model, self.workspace), self._shares(names))
         total = next(parts)
         for part in parts:
             total += part
         return total
+
+    def residual_scatters(self, model: TotalVariability, fold: int) -> Array:
+        shares = self._shares(self.names[fold])
+        return np.asarray(sum(spread(partial(_scatters, model, self.workspace), shares)))
+
+    def _shares(self, names: list[str]) -> list[list[str]]:
+        cluster = current_cluster()
+        count = min(cluster.slots() if cluster else 1, -(-len(names) // _LEAST_FILES_IN_TASK))
+        return [names[first::count] for first in range(count)]
 
     def _names(self, fold: int | None) -> list[str]:
         return list(chain(*self.names.values())) if fold is None else self.names[fold]
@@ -71,3 +82,7 @@ def _load(workspace: Workspace, names: list[str]) -> Iterator[BaumWelch]:
 def _moments(model: TotalVariability, workspace: Workspace, names: list[str]) -> Moments:
     found = model.accumulate(_load(workspace, names))
     return Moments(to_numpy(found.weighted), to_numpy(found.cross), found.segments)
+
+
+def _scatters(model: TotalVariability, workspace: Workspace, names: list[str]) -> Array:
+    return residual_scatters(model, _load(workspace, names))

@@ -65,17 +65,24 @@ def train(
         raise InputError("--features describes an ONNX file; name that with --extractor")
     # Steps that are not shared out would otherwise round differently on more cores.
     with one_blas_thread:
-        if isinstance(items, Embeddings):
-            fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
-            examples = Examples.of(items, fitted.training)
-            _check_speakers(examples.people.tolist())
-        else:
-            with ExitStack() as stack:
-                folder = cache or stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="brevox-", ignore_cleanup_errors=True)
-                )
-                examples = train_extractors(items, fitted, Workspace(folder))
-        return Model(name=name, recipe=fitted, support=fit_back_end(examples, fitted))
+        support = fit_back_end(_examples(items, fitted, cache), fitted)
+    if isinstance(items, Embeddings):
+        fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
+    return Model(name=name, recipe=fitted, support=support)
+
+
+def _examples(
+    items: Sequence[Segment] | Embeddings, recipe: Recipe, cache: PathLike | None
+) -> Examples:
+    if isinstance(items, Embeddings):
+        examples = Examples.of(items, recipe.training)
+        _check_speakers(examples.people.tolist())
+        return examples
+    with ExitStack() as stack:
+        folder = cache or stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="brevox-", ignore_cleanup_errors=True)
+        )
+        return train_extractors(items, recipe, Workspace(folder))
 
 
 def choose_recipe(recipe: PathLike | Recipe | None, extractor: ExtractorSource | None) -> Recipe:

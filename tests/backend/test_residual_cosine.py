@@ -33,7 +33,7 @@ def test_the_cosine_is_added_in_deviations_of_the_other_scores(rng, cohort, devi
     rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     shares = np.sqrt(np.outer(*[seconds / (seconds + 4)] * 2))
     assert whole.residual.score_deviation_ == pytest.approx(deviation, rel=0.1)
-    added = 0.9 * whole.residual.score_deviation_ * np.sqrt(STOP - START) * shares * (rows @ rows.T)
+    added = 0.7 * whole.residual.score_deviation_ * np.sqrt(STOP - START) * shares * (rows @ rows.T)
     assert side.matrix(side) == pytest.approx(modelled.matrix(modelled) + added, abs=5e-3)
     enrol, test = rng.integers(9, size=(2, 20))
     assert score_trials(side, side, enrol, test) == pytest.approx(side.matrix(side)[enrol, test])

@@ -20,7 +20,7 @@ class ResidualCosine(Stage, kw_only=True):
     held-out speakers in all steps but the last, and so leave too little of them unexplained.
     """
 
-    weight: Positive = 0.9
+    weight: Positive = 0.7
     """Of a deviation of the cosine, against one of the impostors' other scores, in long speech."""
     half_seconds: Positive = 4.0
     """With this much speech on both sides, the cosine has half its weight."""

@@ -13,7 +13,7 @@ from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 from brevox.training.trials import HeldOutTrials, trial_weights
 
-_DISGUISED_WEIGHT = 0.4
+_DISGUISED_WEIGHT = 0.8
 _MOST_NOISINESS = 0.14
 
 

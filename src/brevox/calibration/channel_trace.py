@@ -12,7 +12,7 @@ from brevox.core.arrays import Array, as_rows
 from brevox.core.embeddings import Embeddings
 from brevox.core.stage import UNFITTED, Stage
 
-_MOST_AXES, _DIMENSIONS_PER_AXIS = 32, 8
+_MOST_AXES, _DIMENSIONS_PER_AXIS = 64, 8
 _SHRINKAGE = 0.25
 
 

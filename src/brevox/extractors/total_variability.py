@@ -135,13 +135,13 @@ class TotalVariability(Stage, kw_only=True):
             raise InputError("there are no segments to train the extractor on; add speech")
         device, loadings = current_device(), np.empty(self.loadings_.shape, np.float32)
         prior = device.put(seen.weighted[-1:], "float64") / seen.segments
-        root = device.xp.linalg.cholesky(unpack(prior, self.rank)[0])
+        root = device.put(device.xp.linalg.cholesky(unpack(prior, self.rank)[0]), "float32")
         cross = moments.cross.reshape(loadings.shape)
 
         def update(part: slice) -> None:
-            weighted = unpack(device.put(moments.weighted[part]) + _RIDGE * prior, self.rank)
-            solved = solve(weighted, device.put(cross[part], "float64").mT).mT @ root
-            loadings[part] = to_numpy(device.put(solved, "float32"))
+            weighted = device.put(device.put(moments.weighted[part]) + _RIDGE * prior, "float32")
+            solved = solve(unpack(weighted, self.rank), device.put(cross[part], "float32").mT)
+            loadings[part] = to_numpy(solved.mT @ root)
 
         list(device.map(update, blocks(len(cross), max(1, self._stack_size // 2))))
         return msgspec.structs.replace(self, loadings_=loadings)

@@ -25,7 +25,7 @@ from brevox.core.stage import Count, Fraction, Positive, Settings
 FRAME_SECONDS = 0.01
 INT16_SCALE = 32768.0
 LOG_FLOOR = float(np.finfo(np.float32).eps)
-_BLOCK_FRAMES = Size(cpu=512, gpu=1 << 13)
+_BLOCK_FRAMES = Size(cpu=1024, gpu=1 << 13)
 
 
 class Spectra(NamedTuple):

@@ -13,7 +13,9 @@ from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 from brevox.training.trials import HeldOutTrials, trial_weights
 
-_DISGUISED_WEIGHT = 0.8
+# Both sides often share a channel in use, and strangers then score too high.
+_SHARED_WEIGHT = 2.0
+_DISGUISED_WEIGHT = 0.5
 _MOST_NOISINESS = 0.14
 
 
@@ -21,6 +23,7 @@ def fit_calibrator(
     calibrator: Calibrator, examples: Examples, trials: HeldOutTrials, scored: ScoredTrials
 ) -> None:
     weights, is_target = trial_weights(examples, trials), trials.is_target
+    weights[examples.channels[trials.enrol] > OWN_CHANNEL] *= _SHARED_WEIGHT
     if scored.enrol.distortion is not None:
         rows, disguised = _disguised(examples, trials, scored)
         scored = ScoredTrials.concatenate([scored, disguised])

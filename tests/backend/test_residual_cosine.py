@@ -33,7 +33,7 @@ def test_the_cosine_is_added_in_deviations_of_the_other_scores(rng, cohort, devi
     rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     shares = np.sqrt(np.outer(*[seconds / (seconds + 4)] * 2))
     assert whole.residual.score_deviation_ == pytest.approx(deviation, rel=0.1)
-    added = 0.7 * whole.residual.score_deviation_ * np.sqrt(STOP - START) * shares * (rows @ rows.T)
+    added = 0.8 * whole.residual.score_deviation_ * np.sqrt(STOP - START) * shares * (rows @ rows.T)
     assert side.matrix(side) == pytest.approx(modelled.matrix(modelled) + added, abs=5e-3)
     enrol, test = rng.integers(9, size=(2, 20))
     assert score_trials(side, side, enrol, test) == pytest.approx(side.matrix(side)[enrol, test])
@@ -50,3 +50,11 @@ def test_pooling_ignores_the_order_and_leaves_a_single_recording_alone(rng):
 def test_another_width_is_refused(rng):
     with pytest.raises(InputError, match="21 dimensions, but 22"):
         backends(rng, Cohort)[0].prepare(drawn(rng, 2, STOP - 1))
+
+
+@pytest.mark.parametrize("groups", [None, [0, 0, 1]])
+def test_the_residual_of_wholly_distorted_audio_counts_for_nothing(rng, groups):
+    (whole, plain), some = backends(rng, Cohort), drawn(rng, 3)
+    some = replace(some, qualities=replace(some.qualities, distortion=np.ones(3)))
+    side, modelled = whole.prepare(some, groups), plain.prepare(whole.split(some), groups)
+    assert side.matrix(side) == pytest.approx(modelled.matrix(modelled), abs=1e-4)

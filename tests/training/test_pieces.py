@@ -43,7 +43,7 @@ def test_stored_pieces_embed_as_fresh_ones_do(recipe, voices, tmp_path, monkeypa
         assert own.qualities.seconds[0] == pytest.approx(take.speech_seconds)
         each = extractor.statistics(cut)
         total = type(each)(each.counts.sum(axis=0)[None], each.sums.sum(axis=0)[None])
-        assert_allclose(own.vectors[:1], extractor.total_variability.transform(total), atol=1e-4)
+        assert_allclose(own.vectors[:1], extractor.transform(total), atol=1e-4)
         if take.segment == 0:
             assert len(own) == len(cut) == 1
         else:

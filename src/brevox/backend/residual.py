@@ -14,13 +14,13 @@ from brevox.core.stage import Positive, Stage
 
 
 class ResidualCosine(Stage, kw_only=True):
-    """A cosine that counts for more the longer both sides speak. No other stage sees a residual.
+    """A cosine that counts for more the longer and the less distorted both sides are.
 
     Its weight is a setting, since folds would understate it: their extractors have met the
     held-out speakers in all steps but the last, and so leave too little of them unexplained.
     """
 
-    weight: Positive = 0.7
+    weight: Positive = 0.8
     """Of a deviation of the cosine, against one of the impostors' other scores, in long speech."""
     half_seconds: Positive = 4.0
     """With this much speech on both sides, the cosine has half its weight."""
@@ -41,16 +41,20 @@ class ResidualCosine(Stage, kw_only=True):
 
     def prepare(self, embeddings: Embeddings, groups: ArrayLike | None) -> Factors:
         """Of split embeddings. Those kept without a residual get no score from it."""
-        width, seconds = self.stop_ - self.start_, embeddings.qualities.seconds
-        given = embeddings.residuals
-        rows = (
-            np.zeros((len(seconds), width), np.float32)
-            if given is None
-            else single_precision(given)
+        width, qualities, given = (
+            self.stop_ - self.start_,
+            embeddings.qualities,
+            embeddings.residuals,
         )
+        seconds, count = qualities.seconds, len(qualities)
+        rows = np.zeros((count, width), np.float32) if given is None else single_precision(given)
+        # A channel that the extractor never met fills the residual, alike for every speaker.
+        purity = np.ones(count) if qualities.distortion is None else 1 - qualities.distortion
         if groups is not None:
-            members = as_groups(groups, len(rows))
-            rows = unit_length(group_sums(rows * np.sqrt(seconds)[:, None], members))
-            seconds = np.bincount(members, seconds)
+            members = as_groups(groups, count)
+            rows = unit_length(group_sums(rows * np.sqrt(purity * seconds)[:, None], members))
+            pure_seconds, seconds = (np.bincount(members, v) for v in (purity * seconds, seconds))
+            purity = pure_seconds / seconds
         most = self.weight * self.score_deviation_ * np.sqrt(width)
-        return Factors(rows * np.sqrt(most * seconds / (seconds + self.half_seconds))[:, None])
+        shares = purity * seconds / (seconds + self.half_seconds)
+        return Factors(rows * np.sqrt(most * shares)[:, None])

@@ -43,6 +43,8 @@ class Residual(Stage, kw_only=True):
         # For faint signals, the best score weighs each direction by its share of signal.
         axes = whiteners.mT @ axes * np.sqrt(persistence.clip(_LEAST_PERSISTENCE))[:, None]
         kept = axes[..., -self.directions :]
+        # Eigenvectors' signs follow rounding, which differs between devices.
+        kept *= np.sign(np.take_along_axis(kept, abs(kept).argmax(axis=1, keepdims=True), axis=1))
         return msgspec.structs.replace(self, axes_=(kept / abs(kept).max()).astype(np.float16))
 
     def transform(self, model: TotalVariability, statistics: BaumWelch, ivectors: Array) -> Array:

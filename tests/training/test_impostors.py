@@ -52,7 +52,7 @@ def test_calibration_allows_for_a_shared_channel_that_passes_for_clean(rng):
     scores = rng.normal(size=4000) + 3 * is_target + examples.channels[rows]
     scored = ScoredTrials(scores, qualities[rows], qualities[rows])
     trusting, wary = QualityAware().fit(scores, is_target, *scored.sides), QualityAware()
-    fit_calibrator(wary, examples, HeldOutTrials(rows, rows, is_target), scored)
+    fit_calibrator(wary, examples, HeldOutTrials(rows, rows, is_target), scored, 1.0)
     impostor = np.array([2.5]), qualities[:1], qualities[:1]
     assert wary.transform(*impostor) < trusting.transform(*impostor) - 1
 

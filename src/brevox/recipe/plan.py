@@ -50,6 +50,8 @@ class Plan(Settings, frozen=True, kw_only=True):
     i-vector extractors have aligned them already, but they are all of one length."""
     folds: Annotated[int, msgspec.Meta(ge=2)] = 5
     """Of speakers, for cross-validation."""
+    shared_weight: Positive = 1.0
+    """In calibration, of trials through one channel. More is warier of strangers in one room."""
     shrinkages: tuple[Fraction, ...] = ()
     """For the scorer. If any are listed, cross-validation picks one, and drops a cohort
     or standing terms that do not help."""

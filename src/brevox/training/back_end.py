@@ -56,7 +56,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     with _quiet_back_end():
         choose_settings(matched, recipe)
         scored = held_out_scores(recipe.backend, matched, trials)
-    fit_calibrator(recipe.calibrator, examples, trials, scored)
+    fit_calibrator(recipe.calibrator, examples, trials, scored, recipe.training.shared_weight)
     recipe.backend.fit(examples.embeddings)
     bounds = supported_bounds(examples, trials)
     llrs = bounds.apply(recipe.calibrator.transform(scored.scores, *scored.sides))

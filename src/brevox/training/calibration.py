@@ -13,17 +13,19 @@ from brevox.training.copies import CLEAN, OWN_CHANNEL, seeded
 from brevox.training.examples import Examples
 from brevox.training.trials import HeldOutTrials, trial_weights
 
-# Both sides often share a channel in use, and strangers then score too high.
-_SHARED_WEIGHT = 2.0
 _DISGUISED_WEIGHT = 0.5
 _MOST_NOISINESS = 0.14
 
 
 def fit_calibrator(
-    calibrator: Calibrator, examples: Examples, trials: HeldOutTrials, scored: ScoredTrials
+    calibrator: Calibrator,
+    examples: Examples,
+    trials: HeldOutTrials,
+    scored: ScoredTrials,
+    shared_weight: float,
 ) -> None:
     weights, is_target = trial_weights(examples, trials), trials.is_target
-    weights[examples.channels[trials.enrol] > OWN_CHANNEL] *= _SHARED_WEIGHT
+    weights[examples.channels[trials.enrol] > OWN_CHANNEL] *= shared_weight
     if scored.enrol.distortion is not None:
         rows, disguised = _disguised(examples, trials, scored)
         scored = ScoredTrials.concatenate([scored, disguised])

@@ -111,3 +111,7 @@ def test_verifying_draws_no_warning_from_a_library():
     words = ["-W", "error", "-m", "brevox", "verify", ENROL, SAME]
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
     assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
+
+
+def test_a_channel_that_is_no_number_is_told_how_to_count():
+    assert "count them from 0" in run(ENROL, SAME, "--channel", "left").stderr

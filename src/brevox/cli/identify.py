@@ -1,18 +1,14 @@
 """`brevox identify`: which enrolled speaker this is, if any."""
 
-import json
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from brevox.cli.options import channel_option, json_option, max_error_option, store_option
+from brevox.cli.options import channel_option, json_option, max_error_option, show, store_option
 from brevox.model.policy import Policy
 from brevox.model.wording import describe_chance
 from brevox.store import Identification, open_store
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -47,12 +43,7 @@ def command(
         result = speakers.identify(
             audio, prior=prior, max_error=max_error, top=top, channel=channel
         )
-    if as_json:
-        click.echo(json.dumps(result.as_dict(), allow_nan=False))
-        return
-    click.echo("\n".join(_lines(result)))
-    for warning in result.warnings:
-        log.warning("Warning: %s", warning)
+    show(result.as_dict(), _lines(result), as_json=as_json)
 
 
 def _verdict(result: Identification) -> str:

@@ -1,6 +1,5 @@
 """`brevox listen`: decide while the audio is still arriving."""
 
-import json
 import logging
 import sys
 from collections.abc import Iterator
@@ -9,20 +8,10 @@ from pathlib import Path
 import click
 
 from brevox.audio import Source
-from brevox.cli.options import (
-    channel_option,
-    check_known_side,
-    enrol_channel_option,
-    features_option,
-    model_option,
-    prior_option,
-    speaker_option,
-    store_option,
-    was_typed,
-)
+from brevox.cli.options import show, was_typed
+from brevox.cli.trial import check_trial, known_speakers, trial_options
 from brevox.core.embeddings import Embeddings
 from brevox.model import load
-from brevox.model.policy import Policy
 from brevox.model.wording import VERDICTS, describe_evidence
 from brevox.streaming import RawPcm, Stream, Update, read_chunks
 from brevox.streaming.arrival import ENCODINGS
@@ -32,19 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
-@speaker_option
-@store_option
-@model_option
-@features_option
-@prior_option
-@click.option(
-    "--max-error",
-    default=Policy.max_error,
-    show_default=True,
-    metavar="RATE",
-    help="Decide only if the chance of being wrong is under this, allowing for repeated looks.",
-)
+@trial_options
 @click.option(
     "--max-seconds",
     type=float,
@@ -69,8 +46,6 @@ log = logging.getLogger(__name__)
 @click.option(
     "--channels", default=RawPcm.channels, show_default=True, metavar="N", help="Of raw samples."
 )
-@channel_option
-@enrol_channel_option
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as one JSON object.")
 @click.option("--updates", is_flag=True, help="Print a line of JSON for every look.")
 def command(
@@ -94,8 +69,8 @@ def command(
 ) -> None:
     """Listen to TEST until it is clear whether ENROL's speaker, or --speaker, is talking.
 
-    TEST is a file, or - for standard input. The exit status is 0 for every decision; scripts
-    should read `decision` from --json.
+    TEST is a file, or - for standard input. --max-error allows for the repeated looks. The exit
+    status is 0 for every decision; scripts should read `decision` from --json.
     """
     if speaker is not None and not audio:
         audio = ("-",)
@@ -105,10 +80,7 @@ def command(
     if speaker is None:
         loaded, enrol = load(model, features=features), list(audio[:-1])
     else:
-        from brevox.store import open_store
-
-        expected = load(model, features=features) if was_typed("model") else None
-        with open_store(store, model=expected, must_exist=True) as speakers:
+        with known_speakers(store, model, features) as speakers:
             loaded, known = speakers.prepared(speaker)
         enrol = known.embeddings
     stream = Stream(
@@ -124,22 +96,14 @@ def command(
     )
     source = sys.stdin.buffer if audio[-1] == "-" else audio[-1]
     for update in stream.follow(read_chunks(loaded, source, channel=channel, raw=raw)):
-        if updates or (as_json and update.done):
-            click.echo(json.dumps(update.as_dict(), allow_nan=False))
-        elif update.done:
-            click.echo("\n".join(_lines(update)))
-            for warning in update.warnings:
-                log.warning("Warning: %s", warning)
+        if updates or update.done:
+            show(update.as_dict(), _lines(update), as_json=as_json or updates)
         elif not as_json:
             log.info("%5.1f s of speech: LLR %5.2f", update.speech_seconds, update.llr)
 
 
 def _check_usage(audio: tuple[str, ...], speaker: str | None, rate: int | None) -> None:
-    if speaker is not None and len(audio) != 1:
-        raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
-    if speaker is None and len(audio) < 2:
-        raise click.UsageError("give ENROL and TEST, or --speaker NAME; - is standard input")
-    check_known_side(speaker)
+    check_trial(audio, speaker)
     if rate is None and (was_typed("encoding") or was_typed("channels")):
         raise click.UsageError("--encoding and --channels describe raw samples; add --rate HZ")
     if audio[-1] == "-" and sys.stdin.isatty():

@@ -1,9 +1,10 @@
 """Options and endings that several commands share."""
 
+import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import click
 from click.core import ParameterSource
@@ -13,7 +14,12 @@ from brevox.model.policy import Policy
 
 log = logging.getLogger(__name__)
 
-PATH = click.Path(path_type=Path, readable=False)
+
+class _Channel(click.IntRange):
+    name = "channel; count them from 0"
+
+
+PATH, CHANNEL = click.Path(path_type=Path, readable=False), _Channel(0)
 
 
 def _parse_filters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -47,22 +53,9 @@ store_model_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 channel_option = click.option(
     "--channel",
-    type=click.IntRange(0),
+    type=CHANNEL,
     metavar="N",
     help="Use only this channel of TEST or AUDIO, counted from 0, as for one side of a call.",
-)
-enrol_channel_option = click.option(
-    "--enrol-channel", type=click.IntRange(0), metavar="N", help="Likewise for each ENROL."
-)
-speaker_option = click.option(
-    "--speaker", metavar="NAME", help="Compare with this enrolled speaker, not ENROL."
-)
-prior_option = click.option(
-    "--prior",
-    default=Policy.prior,
-    show_default=True,
-    metavar="P",
-    help="The chance of the same speaker, before hearing the audio.",
 )
 max_error_option = click.option(
     "--max-error",
@@ -101,14 +94,6 @@ def was_typed(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
 
 
-def check_known_side(speaker: str | None) -> None:
-    """Refuse the options of ENROL beside --speaker, and those of --speaker without it."""
-    if speaker is None and was_typed("store"):
-        raise click.UsageError("--store goes with --speaker NAME; add it, or drop --store")
-    if speaker is not None and was_typed("enrol_channel"):
-        raise click.UsageError("--enrol-channel goes with ENROL; --channel is for TEST")
-
-
 def chosen_mode(*, add: bool, replace: bool) -> Literal["new", "add", "replace"]:
     if add and replace:
         raise click.UsageError("give --add or --replace, not both")
@@ -131,6 +116,16 @@ def check_spares_audio(output: Path, items: object) -> None:
     """Refuse an output that is one of the recordings in DATA, once that has been read."""
     if isinstance(items, list):
         check_output(output, *{segment.path for segment in items})
+
+
+def show(answer: Mapping[str, Any], lines: Iterable[str], *, as_json: bool) -> None:
+    """Print `answer` as JSON, or else `lines`, with the answer's warnings apart."""
+    if as_json:
+        click.echo(json.dumps(answer, allow_nan=False))
+        return
+    click.echo("\n".join(lines))
+    for warning in answer["warnings"]:
+        log.warning("Warning: %s", warning)
 
 
 def end_with_refusals(refusals: Mapping[str, str], outcome: str) -> None:

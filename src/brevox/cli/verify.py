@@ -1,6 +1,5 @@
 """`brevox verify`: recordings in, a likelihood ratio and a decision out."""
 
-import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,21 +8,8 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import (
-    PATH,
-    channel_option,
-    check_known_side,
-    check_output,
-    enrol_channel_option,
-    features_option,
-    json_option,
-    max_error_option,
-    model_option,
-    prior_option,
-    speaker_option,
-    store_option,
-    was_typed,
-)
+from brevox.cli.options import PATH, check_output, json_option, show
+from brevox.cli.trial import check_trial, known_speakers, trial_options
 from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
 from brevox.model.policy import Policy
@@ -40,21 +26,13 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("audio", metavar="[ENROL]... TEST", nargs=-1)
-@speaker_option
-@store_option
-@model_option
-@features_option
-@prior_option
-@max_error_option
+@trial_options
 @click.option(
     "--max-false-accept",
     type=float,
     metavar="RATE",
     help='For log-in: say "same" above the LLR that at most this share of impostors reach.',
 )
-@channel_option
-@enrol_channel_option
 @json_option
 @click.option("--report", type=PATH, metavar="PAGE.html", help="Also write a page for a case file.")
 @click.option(
@@ -85,12 +63,9 @@ def command(
     enrol, test = audio[:-1], audio[-1]
     policy = vars(Policy(prior, max_error, max_false_accept))
     if speaker is not None:
-        from brevox.store import open_store
-
-        expected = load(model, features=features) if was_typed("model") else None
-        with open_store(store, model=expected, must_exist=True) as speakers:
+        with known_speakers(store, model, features) as speakers:
             result = speakers.verify(speaker, test, channel=channel, **policy)
-        _show(result, as_json=as_json)
+        show(result.as_dict(), _lines(result), as_json=as_json)
         return
     loaded = load(model, features=features)
     if report:
@@ -114,7 +89,7 @@ def command(
     if report:
         case_page(result, loaded.require_support(), files, sex).write(report)
         log.info("Wrote %s", report)
-    _show(result, as_json=as_json)
+    show(result.as_dict(), _lines(result), as_json=as_json)
 
 
 def _check_usage(
@@ -122,16 +97,8 @@ def _check_usage(
 ) -> None:
     if sex is not None and not report:
         raise click.UsageError("--sex chooses the reference speakers of a report; add --report")
-    check_known_side(speaker)
-    if speaker is None:
-        if len(audio) < 2:
-            raise click.UsageError(
-                f"verify compares two recordings, and got {len(audio)}; give ENROL and TEST, "
-                "or --speaker NAME and TEST"
-            )
-    elif len(audio) != 1:
-        raise click.UsageError(f"--speaker takes one recording to test, and got {len(audio)}")
-    elif report:
+    check_trial(audio, speaker)
+    if speaker is not None and report:
         raise click.UsageError(
             "a report identifies the enrolment's audio, which the store does not keep; "
             "give the recordings in place of --speaker"
@@ -142,25 +109,13 @@ def _side(name: str, channel: int | None) -> str:
     return name if channel is None else f"{name}, channel {channel}"
 
 
-def _show(result: Verification, *, as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(result.as_dict(), allow_nan=False))
-        return
-    click.echo("\n".join(_lines(result)))
-    for warning in result.warnings:
-        log.warning("Warning: %s", warning)
-
-
 def _show_cosine(result: Similarity, model: Model, *, as_json: bool) -> None:
     warning = (
         "this extractor has no back end yet, so there is no LLR and no decision; "
         f"`{model.calibration_command}` fits one"
     )
-    if as_json:
-        click.echo(json.dumps(result.as_dict() | {"warnings": [warning]}, allow_nan=False))
-        return
-    click.echo(f"Cosine:     {result.cosine:z.3f}, uncalibrated\n{_speech(result)}")
-    log.warning("Warning: %s", warning)
+    lines = [f"Cosine:     {result.cosine:z.3f}, uncalibrated", _speech(result)]
+    show(result.as_dict() | {"warnings": [warning]}, lines, as_json=as_json)
 
 
 def _speech(result: Verification | Similarity) -> str:

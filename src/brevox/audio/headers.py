@@ -1,4 +1,4 @@
-"""What FFmpeg must be told about a file, because it has no header."""
+"""What a file's name and first bytes say, and what FFmpeg must be told if it has no header."""
 
 import re
 from pathlib import PurePath
@@ -32,6 +32,13 @@ UNSTATED = {
     ),
 }
 """Extensions that leave too much open, each with its refusal."""
+
+AUDIO_SUFFIXES = frozenset(
+    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".gsm", ".m4a"}
+    | {".m4b", ".mka", ".mkv", ".mov", ".mp2", ".mp3", ".mp4", ".nist", ".oga", ".ogg", ".opus"}
+    | {".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv", ".wv1", ".wv2"}
+    | {".ac3", ".avi", ".flv", ".tta", ".voc", ".vox", *HEADERLESS}
+)
 
 HEAD_BYTES = 1024
 

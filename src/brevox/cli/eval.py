@@ -9,7 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
-from brevox.cli.options import enrol_option, json_option
+from brevox.cli.options import check_report, enrol_option, json_option
 from brevox.core.arrays import Array
 from brevox.formats.durations import read_durations
 from brevox.formats.enrolments import read_enrolments
@@ -57,6 +57,8 @@ def command(
     if report:
         # A missing extra should be named before the work, not after it.
         from brevox.reports.evaluation import evaluation_page
+
+        check_report(report, scores, key, data, enrol)
     trials, is_target = read_key(key)
     llrs = read_scores(scores).of(trials)
     seconds, speakers = _seconds_and_speakers(data, enrol, trials) if data else (None, None)

@@ -3,16 +3,21 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 from click.core import ParameterSource
 
+from brevox.audio.headers import AUDIO_SUFFIXES
 from brevox.core.errors import InputError
 from brevox.model.policy import Policy
 
 log = logging.getLogger(__name__)
+
+_KALDI_TABLES = ("wav.scp", "segments", "utt2spk", "spk2utt", "spk2gender", "utt2uniq", "utt2dur")
+_SQLITE_SIGNATURE = b"SQLite format 3\0"
 
 
 class _Channel(click.IntRange):
@@ -101,15 +106,39 @@ def chosen_mode(*, add: bool, replace: bool) -> Literal["new", "add", "replace"]
 
 
 def check_output(output: Path, *inputs: Path | str | None) -> None:
-    """Refuse, before any long work, an output that would fail or would replace an input."""
+    """Refuse, before any long work, an output that would fail or would replace source data."""
     if output.is_dir():
         raise InputError(f"{output} is a folder; name a file to write")
     folder = next((parent for parent in output.parents if parent.exists()), None)
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder, so {output} cannot be written")
-    given = (Path(one) for one in inputs if one)
-    if output.is_file() and any(one.exists() and output.samefile(one) for one in given):
+    if not output.is_file():
+        return
+    given = [Path(one) for one in inputs if one]
+    given += [one.with_suffix(".ark") for one in given if one.suffix == ".scp"]
+    if any(one.exists() and output.samefile(one) for one in given):
         raise InputError(f"{output} is also an input; name another file to write")
+    if kind := _kind_never_written(output):
+        raise InputError(f"{output} is {kind}, and would be lost; name another file to write")
+
+
+def _kind_never_written(file: Path) -> str | None:
+    """An option whose value was left out takes the next argument, which is often one of these."""
+    if file.suffix.lower() in AUDIO_SUFFIXES:
+        return "a recording"
+    if file.name in _KALDI_TABLES:
+        return "a table of a Kaldi data directory"
+    with suppress(OSError), file.open("rb") as stream:
+        if stream.read(len(_SQLITE_SIGNATURE)) == _SQLITE_SIGNATURE:
+            return "a speaker store or another database"
+    return None
+
+
+def check_report(report: Path, *inputs: Path | str | None) -> None:
+    check_output(report, *inputs)
+    # A device, such as /dev/stdout, has no extension.
+    if report.suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(f"a report is a web page, so {report} will not do; name an .html file")
 
 
 def check_spares_audio(output: Path, items: object) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -102,6 +103,8 @@ def command(
             cache=cache or own_cache,
         )
     except InputError:
+        with suppress(OSError):
+            own_cache.rmdir()
         if own_cache.exists():
             log.info("Finished steps stay in %s, for the next try", own_cache)
         raise

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import PATH, check_output, json_option, show
+from brevox.cli.options import PATH, check_report, json_option, show
 from brevox.cli.trial import check_trial, known_speakers, trial_options
 from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN
@@ -73,7 +73,7 @@ def command(
 
         loaded.require_support()
         model_path = BUILT_IN.get(model, Path(model))
-        check_output(report, *enrol, test, model_path)
+        check_report(report, *enrol, test, model_path)
         files = CaseFiles.read(enrol, test, model_path)
         files = replace(
             files,

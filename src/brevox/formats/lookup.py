@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from brevox.audio.headers import AUDIO_SUFFIXES
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.segment import Segment
 from brevox.formats.enrolments import Enrolments
-from brevox.formats.manifest import AUDIO_SUFFIXES
 from brevox.formats.sides import split_side
 from brevox.formats.text import as_seen, some
 

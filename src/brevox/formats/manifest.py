@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
-from brevox.audio.headers import HEADERLESS
+from brevox.audio.headers import AUDIO_SUFFIXES
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.segment import Segment
@@ -29,12 +29,6 @@ from brevox.formats.text import (
 log = logging.getLogger(__name__)
 
 MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
-AUDIO_SUFFIXES = frozenset(
-    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".gsm", ".m4a"}
-    | {".m4b", ".mka", ".mkv", ".mov", ".mp2", ".mp3", ".mp4", ".nist", ".oga", ".ogg", ".opus"}
-    | {".sph", ".spx", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv", ".wv1", ".wv2"}
-    | {".ac3", ".avi", ".flv", ".tta", ".voc", ".vox", *HEADERLESS}
-)
 
 _HEADER = re.compile(rf'(?im)^(.*[{SEPARATORS}])?[ "\xa0]*(path|id)[ "\xa0]*([{SEPARATORS}].*)?$')
 _LOOKALIKES = {

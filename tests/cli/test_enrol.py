@@ -43,3 +43,20 @@ def test_a_taken_name_needs_a_choice_and_another_voice_needs_force():
 def test_a_mistyped_store_is_named_and_not_made(line):
     assert "no speaker store at typo/s.db" in refusal(f"{line} --store typo/s.db")
     assert not Path("typo").exists()
+
+
+def test_a_forgotten_name_does_not_enrol_a_file_name():
+    assert "give the speaker's NAME first" in refusal(f"enrol {ENROL} {SAME}")
+    assert not Path("home").exists()
+    assert answer(f"enrol {ENROL} {ENROL}")["name"] == ENROL
+    assert answer(f"enrol ann@example.com.au {SAME}")["name"] == "ann@example.com.au"
+
+
+def test_warnings_are_printed_once_and_apart():
+    done = run(f"enrol ann {ENROL} {ENROL}")
+    assert done.stdout.count("\n") == done.stderr.count("1 recording(s) repeat") == 1
+
+
+def test_an_import_names_the_speaker_that_it_warns_of():
+    assert run("embed data -o all.npz").exit_code == run("speakers import all.npz").exit_code == 0
+    assert "bob: 1 recording(s) repeat" in run("speakers import all.npz --add").stderr

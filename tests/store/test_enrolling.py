@@ -59,13 +59,14 @@ def test_recordings_agree_only_if_they_are_one_persons(people):
         assert len({person for row, person in enumerate(people) if row not in found.apart}) == 1
 
 
-def test_the_same_audio_adds_no_evidence(store, caplog):
+def test_the_same_audio_adds_no_evidence(store):
     once = store.enrol("ann", voice(0, 0))
     before = store.verify("ann", voice(0, 1)).llr
     again = store.enrol("ann", voice(0, 0), voice(0, 0), mode="add")
     assert (again.recordings, again.seconds) == (1, once.seconds)
     assert store.verify("ann", voice(0, 1)).llr == pytest.approx(before, abs=1e-4)
-    assert "2 recording(s) repeat" in caplog.text
+    assert once.warnings == []
+    assert again.warnings == ["2 recording(s) repeat the audio of another, and were left out."]
 
 
 def test_refused_audio_makes_no_store(store):

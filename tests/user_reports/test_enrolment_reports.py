@@ -91,3 +91,11 @@ def test_row_24_another_voice_is_refused_unless_forced(door, said):
 def test_row_24_the_library_knows_no_other_mode(tmp_path, said):
     with pytest.raises(InputError, match="new, add or replace"):
         open_store(tmp_path / "speakers.db").enrol("ann", said(0, 0), mode="merge")
+
+
+def test_row_24_every_door_warns_of_what_an_enrolment_dropped_or_forced(door, said):
+    assert door.enrol("ann", said(0, 0), force=True)["warnings"] == []
+    [repeat] = door.enrol("ann", said(0, 0), mode="add")["warnings"]
+    assert repeat.startswith("1 recording(s) repeat")
+    [doubt] = door.enrol("ann", said(1, 0), mode="add", force=True)["warnings"]
+    assert "another person than the earlier recordings of 'ann'" in doubt

@@ -1,14 +1,15 @@
 """`brevox enrol`: keep a speaker's voice under a name."""
 
-import json
 from pathlib import Path
 
 import click
 
+from brevox.audio.headers import AUDIO_SUFFIXES
 from brevox.cli.options import (
     channel_option,
     chosen_mode,
     json_option,
+    show,
     store_model_option,
     store_option,
 )
@@ -37,13 +38,10 @@ def command(
     as_json: bool,
 ) -> None:
     """Enrol the speaker of AUDIO as NAME. The store keeps embeddings, never audio."""
+    if name not in audio and Path(name).suffix.lower() in AUDIO_SUFFIXES and Path(name).is_file():
+        raise click.UsageError(f"{name} is a recording; give the speaker's NAME first")
     mode = chosen_mode(add=add, replace=replace)
     with open_store(store, model=model, must_exist=mode != "new") as speakers:
         speaker = speakers.enrol(name, *audio, mode=mode, force=force, channel=channel)
-    if as_json:
-        click.echo(json.dumps(speaker.as_dict()))
-        return
-    click.echo(
-        f"Enrolled {speaker.name}: {speaker.recordings} recording(s), "
-        f"{speaker.seconds:.1f} s of speech"
-    )
+    held = f"{speaker.recordings} recording(s), {speaker.seconds:.1f} s of speech"
+    show(speaker.as_dict(), [f"Enrolled {speaker.name}: {held}"], as_json=as_json)

@@ -13,11 +13,11 @@ from brevox.model import Verification
 from brevox.model.policy import Policy
 from brevox.service.recordings import Opened, Upload, open_uploads
 from brevox.service.settings import Limits
-from brevox.store import Claim, Identification, Mode, SpeakerStore, UnknownSpeaker
+from brevox.store import Claim, Enrolled, Identification, Mode, SpeakerStore, UnknownSpeaker
 from brevox.streaming import Stream
 
 Answer: TypeAlias = dict[str, Any]
-Result = TypeVar("Result", Verification, Identification)
+Result = TypeVar("Result", Verification, Identification, Enrolled)
 
 _PROBE_RATE = 16000
 
@@ -68,8 +68,9 @@ class Jobs:
     def enrol(
         self, name: str, uploads: list[Upload], mode: Mode, force: bool, channel: int | None
     ) -> Answer:
-        sources = self._open(uploads).sources
-        return self.store.enrol(name, *sources, mode=mode, force=force, channel=channel).as_dict()
+        sources, warnings = self._open(uploads)
+        enrolled = self.store.enrol(name, *sources, mode=mode, force=force, channel=channel)
+        return _warned(enrolled, *warnings).as_dict()
 
     def speakers(self, limit: int, offset: int) -> Answer:
         listed = [speaker.as_dict() for speaker in self.store.speakers(limit, offset)]

@@ -20,7 +20,7 @@ from brevox.service.recordings import Upload
 from brevox.service.refusals import Cause, Refusal
 from brevox.service.schemas import refused_for
 from brevox.service.state import state_of
-from brevox.store import Identification, Speaker
+from brevox.store import Enrolled, Identification
 from brevox.store.names import checked_name
 
 VERSION = version("brevox")
@@ -102,7 +102,7 @@ async def identify(request: Request, form: Annotated[schemas.IdentifyForm, File(
     "/v1/speakers",
     summary="Enrol a speaker",
     status_code=201,
-    response_model=Speaker,
+    response_model=Enrolled,
     responses=refused_for(
         *_OF_AUDIO, "unknown_speaker", "speaker_exists", "contradicting_recording", "store_full"
     ),

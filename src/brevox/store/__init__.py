@@ -1,6 +1,6 @@
 """Enrolled speakers in one SQLite file: verify a claimed name, or find who is speaking."""
 
-from brevox.store.enrolling import Mode
+from brevox.store.enrolling import Enrolled, Mode
 from brevox.store.errors import (
     ContradictingRecording,
     SpeakerExists,
@@ -17,6 +17,7 @@ __all__ = [
     "Candidate",
     "Claim",
     "ContradictingRecording",
+    "Enrolled",
     "Identification",
     "Mode",
     "Speaker",

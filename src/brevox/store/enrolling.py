@@ -1,12 +1,12 @@
 """Putting admitted recordings under their names, while other writers may be at work."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 from brevox.core.errors import InputError
 from brevox.model import Model
 from brevox.store.access import Access
-from brevox.store.admission import Proposal, admit
+from brevox.store.admission import Doubts, Proposal, admit
 from brevox.store.errors import SpeakerExists, UnknownSpeaker
 from brevox.store.names import checked_name
 from brevox.store.scoring import Scoring
@@ -15,15 +15,23 @@ from brevox.store.tables import Entry, Speaker, Tables
 Mode: TypeAlias = Literal["new", "add", "replace"]
 
 
+@dataclass(frozen=True)
+class Enrolled(Speaker):
+    """A speaker, as an enrolment left them."""
+
+    warnings: list[str]
+    """Of repeated audio, and of doubtful recordings that were forced in."""
+
+
 def keep(
     access: Access,
     offered: list[Proposal],
     model: Model,
     mode: Mode,
     *,
-    force: bool,
+    doubts: Doubts,
     must_be_known: bool,
-) -> list[Speaker]:
+) -> list[Enrolled]:
     """The checks run outside the transaction, and again if another writer came between."""
     while True:
         with access.reading(embedded_by=model) as (tables, scoring):
@@ -37,17 +45,17 @@ def keep(
             present = tables.count() if tables and not scoring.basis else 0
         seen = scoring.token
         scoring = (scoring if tables else Scoring(model)).fit_for(present + entries.count(None))
-        contents = admit(scoring, proposals, force=force)
+        admitted = admit(scoring, proposals, doubts)
         with access.writing() as tables:
             now = [tables.find(proposal.name) for proposal in proposals]
             if tables.model_token() != seen or now != entries:
                 continue
             if scoring.token is None:
                 scoring = scoring.written(tables)
-            speakers = [
-                tables.speaker(tables.put(proposal.name, content, entry))
-                for proposal, content, entry in zip(proposals, contents, entries, strict=True)
-            ]
+            speakers = []
+            for proposal, one, entry in zip(proposals, admitted, entries, strict=True):
+                speaker = tables.speaker(tables.put(proposal.name, one.content, entry))
+                speakers.append(Enrolled(**vars(speaker), warnings=one.warnings))
         if scoring.token != seen:
             access.scoring = scoring
         return speakers

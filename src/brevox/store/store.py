@@ -1,5 +1,6 @@
 """Enrolling, verifying and identifying by name."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,8 +20,8 @@ from brevox.model.comparison import KnownSpeaker, compare_each, prepare_speaker
 from brevox.model.verification import Policy, decide
 from brevox.store import database
 from brevox.store.access import Access
-from brevox.store.admission import Proposal, check_count
-from brevox.store.enrolling import Mode, check_mode, entry_for, find_enrolled, keep
+from brevox.store.admission import Doubts, Proposal, check_count
+from brevox.store.enrolling import Enrolled, Mode, check_mode, entry_for, find_enrolled, keep
 from brevox.store.errors import StoreError
 from brevox.store.gallery import Selection
 from brevox.store.identification import Identification, identify
@@ -29,8 +30,11 @@ from brevox.store.records import Voices, pack, unpack
 from brevox.store.scoring import Scoring, embed_alike
 from brevox.store.tables import Speaker
 
+log = logging.getLogger(__name__)
+
 MOST_CANDIDATES = 1000
 _MOST_ROWS = 2**62
+_MOST_LOGGED_WARNINGS = 10
 
 
 class Claim(NamedTuple):
@@ -123,10 +127,10 @@ class SpeakerStore:
         mode: Mode = "new",
         force: bool = False,
         channel: int | None = None,
-    ) -> Speaker:
+    ) -> Enrolled:
         """Keep an embedding of each source under a new name, or add to or replace a known one.
 
-        `force` admits recordings that sound like several people, or unlike speech.
+        `force` admits recordings that sound like several people, or unlike speech, and warns.
         """
         name = checked_name(name)
         check_mode(mode)
@@ -135,8 +139,11 @@ class SpeakerStore:
             entry_for(tables, name, mode, must_be_known=True)
         embeddings = scoring.model.embed(*sources, channel=channel)
         proposal = Proposal(name, pack(embeddings), embeddings.ids.tolist())
-        kept = keep(self._access, [proposal], scoring.model, mode, force=force, must_be_known=True)
-        return kept[0]
+        doubts: Doubts = "warn" if force else "refuse"
+        [kept] = keep(
+            self._access, [proposal], scoring.model, mode, doubts=doubts, must_be_known=True
+        )
+        return kept
 
     def remove(self, *names: str) -> None:
         """Overwrite all that is kept of these speakers. If one is unknown, none is removed."""
@@ -234,9 +241,16 @@ class SpeakerStore:
             is_adopted = tables is None and not self._model_was_given
         model = offer.model if offer.model and is_adopted else scoring.model
         offer.check_suits(model, force=force)
+        doubts: Doubts = "warn" if force else "refuse"
         # A store has already admitted what an export holds under each name.
-        force = force or (offer.model is not None and mode != "add")
-        kept = keep(self._access, offer.proposals, model, mode, force=force, must_be_known=False)
+        if offer.model is not None and mode != "add":
+            doubts = "ignore"
+        kept = keep(self._access, offer.proposals, model, mode, doubts=doubts, must_be_known=False)
+        warnings = [f"{one.name}: {warning}" for one in kept for warning in one.warnings]
+        for warning in warnings[:_MOST_LOGGED_WARNINGS]:
+            log.warning("Warning: %s", warning)
+        if more := warnings[_MOST_LOGGED_WARNINGS:]:
+            log.warning("There are %d more such warnings.", len(more))
         return len(kept)
 
     def replace_model(self, model: Model | PathLike) -> None:

@@ -2,10 +2,12 @@
 
 import { call } from "./api.js";
 import { Clip } from "./clip.js";
-import { ask, button, find, html, onSubmit, reporting } from "./dom.js";
+import { ask, button, find, html, onSubmit, reporting, showNotes } from "./dom.js";
 import { counted, seconds } from "./words.js";
 
 const named = (name) => html("bdi", {}, name);
+
+const inWords = (message) => message.replace(/^audio\b/, "the recording");
 
 const holdings = (speaker) =>
   `${counted(speaker.recordings, "recording")}, ${seconds(speaker.seconds)} of speech`;
@@ -39,13 +41,18 @@ async function enrol(fields) {
 export function setUpSpeakers() {
   const [form, roster] = [find("#enrol-form"), find("#roster")];
   const [nameField, success, search] = [find("input", form), find(".success"), find("input", roster)];
-  const clip = new Clip(find("#enrol-clip"), () => success.replaceChildren());
+  const clip = new Clip(find("#enrol-clip"), forget);
+
+  function forget() {
+    success.replaceChildren();
+    showNotes(form, []);
+  }
 
   async function remove(name) {
     const title = ["Remove ", named(name), "?"];
     if (!(await ask(title, "All that is kept of this voice is erased.", { yes: "Remove" }))) return;
     await call("DELETE", "v1/speakers", { name });
-    success.replaceChildren();
+    forget();
     await load();
     find("h2", roster).focus();
   }
@@ -79,13 +86,14 @@ export function setUpSpeakers() {
     const fields = { name: nameField.value.trim(), audio: clip.take(), ...clip.channelAs("channel") };
     const speaker = await enrol(fields).catch((error) => {
       clip.offerChannels(error, "audio");
-      error.message = error.message.replace(/^audio\b/, "the recording");
+      error.message = inWords(error.message);
       throw error;
     });
     if (!speaker) return;
     nameField.value = "";
     clip.set(null);
     success.replaceChildren(named(speaker.name), ` is enrolled with ${holdings(speaker)}.`);
+    showNotes(form, speaker.warnings.map(inWords));
     await refresh();
   });
   return refresh;

@@ -124,3 +124,10 @@ def test_bad_audio_is_refused(arguments, piped, cause):
 )
 def test_bad_usage_is_refused(line):
     assert listen(*line.split()).exit_code == 2
+
+
+def test_a_header_outranks_a_stated_rate():
+    wanted = answer(ENROL_FILE, SAME_FILE, "--to-end")["llr"]
+    for test, piped in [(SAME_FILE, b""), ("-", encoded(SAME, "wav", "pcm_f32le"))]:
+        found = answer(ENROL_FILE, test, "--to-end", "--rate", "8000", piped=piped)
+        assert found["llr"] == pytest.approx(wanted, abs=0.01)

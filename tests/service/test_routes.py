@@ -125,3 +125,27 @@ def test_logs_and_metrics_hold_nothing_that_a_client_sent(server):
     assert "POST /v1/verify 404" in server.log()
     plain = re.compile(r"(other|[A-Z]+ /[\w/.]*) \d{3} \d+ ms \w*")
     assert all(plain.fullmatch(line) for line in server.log().splitlines()[-8:])
+
+
+@pytest.mark.parametrize(
+    ("route", "fields", "words"),
+    [
+        ("verify?max_false_accept=0.01", {"enrol": ENROL, "test": SAME}, "max_false_accept: this"),
+        ("identify?prior=0.1", {"audio": SAME}, "prior: this route takes no query"),
+        ("speakers?channel=1", {"name": "ann", "audio": SAME}, "channel: this route takes no"),
+        ("verify", {"enrol": ENROL, "test": [OTHER, SAME]}, "test: got 2"),
+        ("identify", {"audio": [OTHER, SAME]}, "audio: got 2"),
+        ("verify", {"speaker": "ann", "test": "clip.wav"}, "multipart/form-data"),
+    ],
+)
+def test_no_part_of_a_form_is_dropped_in_silence(server, route, fields, words):
+    answer = server.post(route, **fields)
+    assert cause(answer) == (422, "bad_input")
+    assert words in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("query", ["name=bob&name=ann", "name=ann&recording=2"])
+def test_a_removal_that_is_half_understood_removes_nobody(server, query):
+    server.enrol("ann")
+    assert cause(server.http.delete(f"/v1/speakers?{query}")) == (422, "bad_input")
+    assert server.names() == ["ann"]

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from audio.recordings import wav_of
 from service.serving import EXAMPLES, RATE, SAME, alike, eventually, pcm, receive, until_closed
+from websockets.sync.client import connect
 
 from brevox.store import open_store
 from brevox.streaming import Stream
@@ -93,3 +95,15 @@ def test_a_client_that_vanishes_frees_its_place(server):
         stream.send(pcm(SAME))
         stream.close_socket()
     eventually(lambda: server.metric("brevox_streams") == 0)
+
+
+def test_a_file_is_not_taken_for_samples(server):
+    server.enrol("ann")
+    for content in (wav_of(np.zeros(RATE)), SAME.read_bytes()):
+        last = server.stream({"speaker": "ann"}, content[:2], content[2:])[-1]
+        assert (last["error"], "bare samples" in last["detail"]) == ("unreadable_audio", True)
+
+
+def test_a_setting_in_the_address_is_refused(server):
+    with connect(f"ws://127.0.0.1:{server.port}/v1/stream?max_error=0.001", proxy=None) as stream:
+        assert "max_error: this route takes no query" in receive(stream)["detail"]

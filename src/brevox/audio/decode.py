@@ -106,7 +106,7 @@ def decode_stream(
     from brevox.audio.containers import decode_container
 
     view = View(file, name)
-    if not (raw := raw or headerless(name, view.peek(0, HEAD_BYTES))):
+    if not (raw := headerless(name, view.peek(0, HEAD_BYTES), raw)):
         mend(view)
         if is_shortened_mu_law(head := view.peek(0, HEAD_BYTES)) and view.seekable():
             return decode_shortened(cast(BinaryIO, view), head, name)

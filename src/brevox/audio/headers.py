@@ -49,6 +49,10 @@ _SIGNATURE = re.compile(
 )
 
 
-def headerless(name: str, head: bytes) -> Headerless | None:
-    """Only here does an extension count, and the signature of a known format overrules it."""
-    return None if _SIGNATURE.match(head) else HEADERLESS.get(PurePath(name).suffix.lower())
+def has_header(head: bytes | bytearray) -> bool:
+    return _SIGNATURE.match(head) is not None
+
+
+def headerless(name: str, head: bytes, stated: Headerless | None = None) -> Headerless | None:
+    """Only here does an extension count. A known format's signature overrules it and `stated`."""
+    return None if has_header(head) else stated or HEADERLESS.get(PurePath(name).suffix.lower())

@@ -15,6 +15,7 @@ from brevox.audio.headers import HEADERLESS, UNSTATED
 from brevox.model.policy import Policy
 from brevox.service import schemas
 from brevox.service.attempts import Attempts
+from brevox.service.fields import whole_form, whole_query
 from brevox.service.jobs import Jobs
 from brevox.service.recordings import Upload
 from brevox.service.refusals import Cause, Refusal
@@ -44,7 +45,7 @@ _OF_AUDIO: tuple[Cause, ...] = (
     "too_many_attempts",
 )
 
-_Name = Annotated[schemas.Name, Query(description="The speaker.")]
+_Named = Annotated[schemas.Named, Query()]
 
 router = APIRouter()
 
@@ -52,6 +53,7 @@ router = APIRouter()
 @router.post(
     "/v1/verify",
     summary="Say how strongly a recording sounds like a known speaker",
+    dependencies=[whole_form("enrol")],
     response_model=schemas.Verdict,
     responses=refused_for(*_OF_AUDIO, "unknown_speaker"),
 )
@@ -83,6 +85,7 @@ async def verify(request: Request, form: Annotated[schemas.VerifyForm, File()]) 
 @router.post(
     "/v1/identify",
     summary="Find who is speaking, if anybody enrolled is",
+    dependencies=[whole_form()],
     response_model=Identification,
     responses=refused_for(*_OF_AUDIO),
 )
@@ -101,6 +104,7 @@ async def identify(request: Request, form: Annotated[schemas.IdentifyForm, File(
 @router.post(
     "/v1/speakers",
     summary="Enrol a speaker",
+    dependencies=[whole_form("audio")],
     status_code=201,
     response_model=Enrolled,
     responses=refused_for(
@@ -122,6 +126,7 @@ async def enrol(request: Request, form: Annotated[schemas.EnrolForm, File()]) ->
 @router.get(
     "/v1/speakers",
     summary="List the enrolled speakers",
+    dependencies=[whole_query()],
     response_model=schemas.Speakers,
     responses=refused_for(*_OF_JOBS),
 )
@@ -135,24 +140,26 @@ async def speakers(request: Request, query: Annotated[schemas.Listing, Query()])
 @router.delete(
     "/v1/speakers",
     summary="Erase a speaker",
+    dependencies=[whole_query()],
     status_code=204,
     responses=refused_for(*_OF_JOBS, "unknown_speaker", "store_full"),
 )
-async def remove(request: Request, name: _Name) -> None:
+async def remove(request: Request, query: _Named) -> None:
     state = state_of(request)
-    await state.pool.run(Jobs.remove, name)
-    state.attempts.clear(checked_name(name))
+    await state.pool.run(Jobs.remove, query.name)
+    state.attempts.clear(checked_name(query.name))
 
 
 @router.delete(
     "/v1/attempts",
     summary="Clear a speaker's attempts",
+    dependencies=[whole_query()],
     status_code=204,
     responses=refused_for("no_token", "bad_input"),
 )
-async def clear_attempts(request: Request, name: _Name) -> None:
+async def clear_attempts(request: Request, query: _Named) -> None:
     """Ends a lock-out. Call it once the person has proved who they are in another way."""
-    state_of(request).attempts.clear(checked_name(name))
+    state_of(request).attempts.clear(checked_name(query.name))
 
 
 @router.get(

@@ -72,6 +72,11 @@ class EnrolForm(_Request):
     channel: Channel = None
 
 
+class Named(_Request):
+    name: Name
+    """The speaker."""
+
+
 class Listing(_Request):
     name: Name | None = None
     """List only this speaker, if enrolled."""

@@ -11,7 +11,9 @@ import numpy as np
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ValidationError
 
+from brevox.audio.headers import has_header
 from brevox.core.errors import InputError
+from brevox.service.fields import check_no_query
 from brevox.service.jobs import Jobs
 from brevox.service.refusals import Refusal
 from brevox.service.schemas import Finish, Opening, explain
@@ -41,6 +43,7 @@ async def stream(socket: WebSocket) -> None:
     await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:
+            check_no_query(socket.query_params, "the first message")
             await _listen(_Client(socket, state.limits.idle_seconds), state)
         except (Refusal, InputError) as error:
             refusal = error if isinstance(error, Refusal) else Refusal("bad_input", str(error))
@@ -125,6 +128,12 @@ async def _chunks(client: _Client, opening: Opening) -> AsyncGenerator[tuple[byt
     while isinstance(message := await client.receive(received / bytes_a_second), bytes):
         received += len(message)
         held += message
+        if received == len(held) and has_header(held):
+            raise Refusal(
+                "unreadable_audio",
+                "this is an audio file, and a stream takes bare samples; send those, "
+                "or POST the file to /v1/verify",
+            )
         if len(held) >= _LEAST_CHUNK_SECONDS * bytes_a_second:
             whole = len(held) - len(held) % width
             yield bytes(held[:whole]), False

@@ -60,3 +60,13 @@ def test_warnings_are_printed_once_and_apart():
 def test_an_import_names_the_speaker_that_it_warns_of():
     assert run("embed data -o all.npz").exit_code == run("speakers import all.npz").exit_code == 0
     assert "bob: 1 recording(s) repeat" in run("speakers import all.npz --add").stderr
+
+
+def test_a_near_miss_of_a_command_is_named():
+    assert "Did you mean 'enrol'?" in refusal(f"enroll ann {ENROL}")
+
+
+@pytest.mark.parametrize("source", ["data", "home/speakers.db"])
+def test_importing_audio_or_a_store_names_the_step_before(source):
+    answer(f"enrol ann {ENROL}")
+    assert "`brevox speakers export`, or" in refusal(f"speakers import {source} --store new.db")

@@ -8,6 +8,7 @@ from backend.voices import draw_voices
 from brevox.backend import Backend, Joint
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.embeddings import Embeddings, Qualities
+from brevox.core.errors import InputError
 from brevox.model.parties import prepare_parties
 from brevox.model.support import Support
 
@@ -58,3 +59,9 @@ def test_seconds_add_and_channel_qualities_average_over_the_speech():
 def test_a_party_is_as_unfamiliar_as_its_oddest_recording():
     data = replace(DATA[:3], vectors=DATA.vectors[:3] * np.array([[1], [1], [50]]))
     assert party(data, [0, 1], [1, 2]).familiarity == pytest.approx([1, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize("members", [(0, 1), ([True, False],), ([0, -1],), ([0], [len(DATA)])])
+def test_members_are_lists_of_rows_that_exist(members):
+    with pytest.raises(InputError, match=r"row numbers for each|have rows 0 to"):
+        party(DATA, *members)

@@ -82,8 +82,8 @@ class Talkers:
             return None
         return InputError(
             f"{self._name}: channels {pair[0]} and {pair[1]} hold different talkers; choose one "
-            "with `channel` (--channel N), or with `enrol_channel` (--enrol-channel N) for the "
-            "known side of a comparison"
+            "with `channel` (--channel N, or a manifest's column), or with `enrol_channel` "
+            "(--enrol-channel N) for the known side of a comparison"
         )
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of the module of its name."""
 
+import difflib
 import io
 import logging
 import sys
@@ -48,6 +49,14 @@ class _Commands(click.Group):
             return _unavailable(cmd_name, error)
         command: click.Command = module.command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Click suggests only among commands that are already imported.
+        if args[0] not in COMMANDS and (close := difflib.get_close_matches(args[0], COMMANDS, 1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

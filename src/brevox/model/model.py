@@ -72,7 +72,9 @@ class Model(Stage, kw_only=True):
     def calibration_command(self) -> str:
         """What makes likelihood ratios of this model's raw scores."""
         if self.lacks_back_end:
-            return f"brevox train DATA --extractor {shlex.quote(self.name)} -o MODEL"
+            # cmd.exe knows only double quotes, which no Windows path can hold.
+            name = f'"{self.name}"' if os.name == "nt" else shlex.quote(self.name)
+            return f"brevox train DATA --extractor {name} -o MODEL"
         return "brevox calibrate"
 
     def embed(self, *sources: Source, channel: int | None = None) -> Embeddings:
@@ -80,7 +82,10 @@ class Model(Stage, kw_only=True):
         if not sources:
             raise InputError("no audio was given")
         if any(map(_lists_paths, sources)):
-            raise InputError("give one recording here; only the enrolment of verify is a list")
+            raise InputError(
+                "give one recording here; `embed` and `enrol` take several as separate arguments, "
+                "and `verify` takes its enrolments as a list"
+            )
         return embed_sources(self.recipe, sources, channel)
 
     def embed_segments(self, segments: Sequence[Segment]) -> Embedded:

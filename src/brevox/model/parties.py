@@ -45,6 +45,7 @@ def prepare_parties(
     kept = [np.asarray(rows) for rows in members]
     if not kept or not all(rows.size for rows in kept):
         raise InputError("every enrolment needs at least one recording")
+    _check_rows(kept, len(embeddings))
     if support:
         kept = [rows[distinct_rows(embeddings[rows], support)] for rows in kept]
     sizes, rows = np.array([len(rows) for rows in kept]), np.concatenate(kept)
@@ -56,6 +57,17 @@ def prepare_parties(
         np.minimum.reduceat(weights[rows], np.cumsum(sizes) - sizes),
         sizes,
     )
+
+
+def _check_rows(members: list[Array], count: int) -> None:
+    if any(rows.ndim != 1 or rows.dtype.kind not in "iu" for rows in members):
+        raise InputError("give a list of row numbers for each party, such as [[0, 1], [2]]")
+    rows = np.concatenate(members)
+    if not 0 <= rows.min() <= rows.max() < count:
+        raise InputError(
+            f"the members run from {rows.min()} to {rows.max()}, "
+            f"but the embeddings have rows 0 to {count - 1}"
+        )
 
 
 def distinct_rows(embeddings: Embeddings, support: Support) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from brevox.calibration.bounds import Bounds
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
+from brevox.core.errors import InputError
 from brevox.model.advice import Advice, advise
 from brevox.model.cautions import cautions, unfamiliar_sides, unreachable
 from brevox.model.comparison import Comparison
@@ -46,6 +47,10 @@ class Verification:
     enrol_snr_db: float | None
     test_snr_db: float | None
     model: str
+
+    def __bool__(self) -> bool:
+        # Any other object is true, so `if verify(...)` would let everybody in.
+        raise InputError('a verification is neither true nor false; test `.decision == "same"`')
 
     def probability(self, prior: float | None = None) -> float:
         """That the speaker is the same, if it was `prior` before hearing the audio.

@@ -13,7 +13,12 @@ from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.extractors.probe import same_extractor
 from brevox.formats import model_file
-from brevox.formats.embeddings import embeddings_extractor, read_embeddings, write_embeddings
+from brevox.formats.embeddings import (
+    embeddings_extractor,
+    holds_embeddings,
+    read_embeddings,
+    write_embeddings,
+)
 from brevox.model import Model
 from brevox.store.admission import Proposal
 from brevox.store.names import checked_name
@@ -56,6 +61,11 @@ class Offer:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        if path.exists() and not (holds_embeddings(path) or zipfile.is_zipfile(path)):
+            raise InputError(
+                f"{path} is not a file of embeddings; make one from a store with "
+                "`brevox speakers export`, or from audio with `brevox embed`"
+            )
         embeddings = read_embeddings(path)
         if embeddings.speakers is None or not all(embeddings.speakers):
             raise InputError(f"{path} does not name the speaker of every embedding; add them")

@@ -17,6 +17,7 @@ import numpy as np
 
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
+from brevox.core.errors import InputError
 from brevox.model import Model
 from brevox.model.cautions import is_familiar
 from brevox.model.parties import Parties
@@ -49,6 +50,11 @@ class Identification:
     test_seconds: float
     warnings: list[str]
     model: str
+
+    def __bool__(self) -> bool:
+        raise InputError(
+            'an identification is neither true nor false; test `.decision == "identified"`'
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -60,6 +60,8 @@ def open_store(
     The first enrolment makes the file, with `model` or else the embedded one. From then on the
     store uses its own copy, and refuses a `model` that differs from it.
     """
+    if path == ":memory:":
+        raise InputError("a store is always a file, never in memory; name a temporary one")
     where = default_path() if path is None else Path(path).expanduser()
     return SpeakerStore(where, None if model is None else _loaded(model), must_exist=must_exist)
 
@@ -215,6 +217,7 @@ class SpeakerStore:
 
         if self.path.exists() and Path(path).exists() and self.path.samefile(path):
             raise InputError(f"{path} is the store itself; name another file to write")
+        names = [names] if isinstance(names, str) else names
         with self._access.reading() as (tables, scoring):
             if names is None:
                 ids = [entry.id for entry in tables.entries()] if tables else []

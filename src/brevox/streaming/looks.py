@@ -99,11 +99,14 @@ class Looks:
 
 
 def _checked(samples: ArrayLike) -> Array:
-    if isinstance(samples, bytes | bytearray):
-        raise InputError('bytes have no known format; pass numpy.frombuffer(chunk, "<i2")')
     chunk = np.asarray(samples)
+    # Any buffer of bytes, such as a sound card's, would pass for 8-bit samples.
+    if chunk.dtype.kind == "S" or (chunk.dtype == np.uint8 and not isinstance(samples, np.ndarray)):
+        raise InputError('bytes have no known format; pass numpy.frombuffer(chunk, "<i2")')
+    if chunk.ndim == 0:
+        raise InputError("a chunk is an array of samples; give `follow` a list of such arrays")
     # Sound cards' callbacks give mono audio as one column.
-    if chunk.ndim == 0 or chunk.size != len(chunk):
+    if chunk.size != len(chunk):
         raise InputError(f"a chunk must be mono, shaped (n,), not {chunk.shape}; pick a channel")
     if chunk.dtype.kind == "f" and SUSPECT_PEAK < (peak := abs(chunk).max(initial=0)) < np.inf:
         raise InputError(f"samples reach {peak:.3g}; scale floats to within ±1, or pass int16")

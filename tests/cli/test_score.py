@@ -115,7 +115,7 @@ def test_only_back_ends_that_use_durations_need_them(rng):
 
 @pytest.mark.parametrize(
     ("output", "message"),
-    [(f"data/{OTHER}", "is also an input"), (f"data/{OTHER}/scores", "is not a folder")],
+    [(f"data/{OTHER}", "is a recording"), (f"data/{OTHER}/scores", "is not a folder")],
 )
 def test_the_output_cannot_replace_a_recording(output, message):
     before = Path("data", OTHER).read_bytes()

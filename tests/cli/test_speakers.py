@@ -29,7 +29,7 @@ def test_speakers_are_listed_exported_removed_and_imported():
     assert run("speakers import all.npz --replace").exit_code == 0
     assert names() == ["=ann lee", "bob"]
     assert "ends in .npz" in refusal("speakers export all.csv")
-    assert "not an .npz" in refusal(f"speakers import {ENROL}")
+    assert "not a file of embeddings" in refusal(f"speakers import {ENROL}")
 
 
 def test_the_store_may_be_named_before_or_after_the_subcommand(monkeypatch):

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import unicodedata
@@ -6,8 +7,10 @@ import numpy as np
 import pytest
 from audio.recordings import wav_of
 from click.testing import CliRunner
+from scipy.io import wavfile
 from service.serving import ENROL, OTHER, RATE, SAME, alike, cause
 
+from brevox import audio
 from brevox.cli import main
 from brevox.store import open_store
 
@@ -149,3 +152,10 @@ def test_a_removal_that_is_half_understood_removes_nobody(server, query):
     server.enrol("ann")
     assert cause(server.http.delete(f"/v1/speakers?{query}")) == (422, "bad_input")
     assert server.names() == ["ann"]
+
+
+def test_an_enrolment_warns_of_its_audio(server):
+    loud = io.BytesIO()
+    wavfile.write(loud, RATE, 32768 * audio.read(ENROL, RATE))
+    [warning] = server.post("speakers", name="ann", audio=loud.getvalue()).json()["warnings"]
+    assert warning.startswith("audio: samples reach")

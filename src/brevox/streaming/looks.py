@@ -104,7 +104,7 @@ def _checked(samples: ArrayLike) -> Array:
     if chunk.dtype.kind == "S" or (chunk.dtype == np.uint8 and not isinstance(samples, np.ndarray)):
         raise InputError('bytes have no known format; pass numpy.frombuffer(chunk, "<i2")')
     if chunk.ndim == 0:
-        raise InputError("a chunk is an array of samples; give `follow` a list of such arrays")
+        raise InputError("a chunk is an array of mono samples; `follow` takes a list of them")
     # Sound cards' callbacks give mono audio as one column.
     if chunk.size != len(chunk):
         raise InputError(f"a chunk must be mono, shaped (n,), not {chunk.shape}; pick a channel")

@@ -131,3 +131,10 @@ def test_a_header_outranks_a_stated_rate():
     for test, piped in [(SAME_FILE, b""), ("-", encoded(SAME, "wav", "pcm_f32le"))]:
         found = answer(ENROL_FILE, test, "--to-end", "--rate", "8000", piped=piped)
         assert found["llr"] == pytest.approx(wanted, abs=0.01)
+
+
+def test_a_rate_alone_does_not_overrule_the_coding_in_a_name(tmp_path):
+    (call := tmp_path / "call.ulaw").write_bytes(encoded(SAME, "mulaw", "pcm_mulaw"))
+    words = ENROL_FILE, str(call), "--rate", str(RATE)
+    assert "drop --rate, or add --encoding" in listen(*words).stderr
+    assert answer(*words, "--encoding", "mulaw")["llr"] > 0

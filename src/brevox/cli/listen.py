@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from brevox.audio import Source
+from brevox.audio.headers import HEADERLESS
 from brevox.cli.options import show, was_typed
 from brevox.cli.trial import check_trial, known_speakers, trial_options
 from brevox.core.embeddings import Embeddings
@@ -106,6 +107,12 @@ def _check_usage(audio: tuple[str, ...], speaker: str | None, rate: int | None) 
     check_trial(audio, speaker)
     if rate is None and (was_typed("encoding") or was_typed("channels")):
         raise click.UsageError("--encoding and --channels describe raw samples; add --rate HZ")
+    named = HEADERLESS.get(Path(audio[-1]).suffix.lower())
+    if rate and named and named.demuxer != RawPcm.encoding and not was_typed("encoding"):
+        raise click.UsageError(
+            f"{audio[-1]} is {named.demuxer} by its name, and --rate alone means "
+            f"{RawPcm.encoding}; drop --rate, or add --encoding"
+        )
     if audio[-1] == "-" and sys.stdin.isatty():
         raise click.UsageError("standard input is a terminal; pipe audio in, or name a file")
 

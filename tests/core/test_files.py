@@ -52,6 +52,13 @@ def test_a_pipe_is_written_through(tmp_path):
     assert path.is_fifo()
 
 
+def test_redirected_output_keeps_what_the_shell_has_collected(tmp_path):
+    with (tmp_path / "all").open("ab") as redirected:
+        for content in (b"first ", b"second"):
+            write(f"/dev/fd/{redirected.fileno()}", content)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first second"]
+
+
 def test_a_disk_that_fails_only_an_early_save_leaves_the_old_file(tmp_path, monkeypatch):
     def fail_once(_):
         monkeypatch.undo()

@@ -16,6 +16,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _Change: TypeAlias = tuple[Path | None, Path]
 """A finished partial file and its target. None removes the target."""
 
+_DEVICE_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 _waiting: ContextVar[list[_Change] | None] = ContextVar("waiting", default=None)
 
 
@@ -25,9 +26,9 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     given = Path(path)
     if given.is_dir():
         raise InputError(f"{given} is a folder; name a file to write")
-    if given.exists() and not given.is_file():
-        # Renaming over a device or pipe, such as /dev/stdout, would destroy it.
-        with given.open("wb") as stream:
+    if given.parent in _DEVICE_FOLDERS or (given.exists() and not given.is_file()):
+        # Renaming would destroy a device or pipe, or the file that /dev/stdout is appending to.
+        with given.open("ab") as stream:
             yield stream
         return
     target = given.resolve()

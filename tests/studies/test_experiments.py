@@ -97,6 +97,15 @@ def test_treatments_are_ranked_and_the_best_becomes_a_recipe(train, strangers, t
     assert recipe.training.cuts.seconds == (2, 10, 40)
 
 
+def test_one_long_session_each_ranks_treatments_without_cut_enrolments(train, strangers):
+    uneven = strangers[(strangers.durations == FULL) | (strangers.sessions % 3 == 0)]
+    gaps = Gaps()
+    found = compare(DESIGN, {UNTREATED: treatments(DIM, [2], 30)[UNTREATED]}, train, uneven, gaps)
+    assert list(found.eers[UNTREATED]) == ["2 s", "10 s", "Pooled"]
+    assert "Comparison, enrolments of 2 s" in gaps.causes
+    assert "Comparison, tests of 2 s" not in gaps.causes
+
+
 @pytest.mark.parametrize(
     ("low", "ending", "second"),
     [

@@ -63,7 +63,8 @@ def compare(
     for seconds in design.ben_kheder.training.cuts.seconds:
         with gaps.noting(f"Comparison, tests of {duration_name(seconds)}"):
             columns[duration_name(seconds)] = Trials.test_cut(test, seconds, design)
-            both_cut.append(Trials.both_cut(test, seconds, design))
+            with gaps.noting(f"Comparison, enrolments of {duration_name(seconds)}"):
+                both_cut.append(Trials.both_cut(test, seconds, design))
     if not columns:
         raise InputError("EVAL gives no trials at any of the durations; choose shorter ones")
     pooled = Trials.pooled(list(columns.values()))
@@ -74,8 +75,9 @@ def compare(
             scores = {column: trials.scores(backend) for column, trials in columns.items()}
             eers[name] = {column: columns[column].eers(s) for column, s in scores.items()}
             eers[name][ALL_CUTS] = pooled.eers(np.concatenate(list(scores.values())))
-            short = np.concatenate([trials.scores(backend) for trials in both_cut])
-            eers[name][BOTH_CUT] = Trials.pooled(both_cut).eers(short)
+            if both_cut:
+                short = np.concatenate([trials.scores(backend) for trials in both_cut])
+                eers[name][BOTH_CUT] = Trials.pooled(both_cut).eers(short)
     ranked = sorted(eers, key=lambda name: eers[name][ALL_CUTS][0])
     best = eers[ranked[0]][ALL_CUTS]
     return Comparison(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from backend.synthetic import Population, equal_error_rate, fit, with_cuts
@@ -37,6 +39,13 @@ def test_the_mixed_model_learns_from_all_cuts_with_at_most_half_the_speech(data)
     long, short = data.vectors[:100], data.vectors[100:400]
     expected = JointGmm().fit(np.tile(long, (3, 1)), short).transform(short)
     assert_allclose(fit(Mapping(), data).transform(short, data.qualities[100:400]), expected)
+
+
+def test_unlabelled_sessions_teach_the_mapping_too(data):
+    partly = replace(data, speakers=np.where(data.speakers < 5, data.speakers.astype(str), ""))
+    assert_allclose(
+        fit(Mapping(), partly).models_[0].means_, fit(Mapping(), data).models_[0].means_
+    )
 
 
 @pytest.mark.parametrize(("long_seconds", "limit"), [(None, 30), (10, 10)])

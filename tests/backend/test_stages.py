@@ -10,7 +10,7 @@ import pytest
 from backend.synthetic import Population, equal_error_rate, with_cuts
 from numpy.testing import assert_allclose, assert_array_equal
 
-from brevox.backend import Backend, Centre, Lda, LengthNorm, Plda
+from brevox.backend import Backend, Centre, Cohort, Cosine, Lda, LengthNorm, Plda, ResidualCosine
 from brevox.core.errors import InputError, NotFitted
 
 TRANSFORMS = ["centre", "whiten", "lw", "lda", "wccn", "mapping"]
@@ -63,6 +63,13 @@ def test_refitting_forgets_the_earlier_data(rng, backend, data):
     other = corpus(rng, Population.random(rng, dim=4), [3] * 10)
     scores(backend.fit(other), other)
     assert_array_equal(scores(backend.fit(data), data), expected)
+
+
+def test_refitting_with_a_cohort_forgets_the_scale_of_raw_scores(data):
+    backend = Backend(scorer=Cosine(), residual=ResidualCosine(start_=4, stop_=6)).fit(data)
+    assert backend.residual.score_deviation_ < 1
+    backend.cohort = Cohort()
+    assert backend.fit(data).residual.score_deviation_ == 1
 
 
 def test_inputs_are_left_untouched(backend, data):
@@ -122,6 +129,18 @@ def test_missing_or_misaligned_labels_are_refused(data):
         Lda().fit(data.vectors)
     with pytest.raises(InputError, match="one per row"):
         Lda().fit(data.vectors, data.speakers[1:])
+
+
+@pytest.mark.parametrize("unknown", ["", None, np.nan])
+def test_unknown_speakers_are_not_taken_for_one_person(data, unknown):
+    speakers, is_unknown = data.speakers.astype(object), data.speakers < 10
+    speakers[is_unknown] = unknown
+    expected = Plda().fit(data.vectors[~is_unknown], data.speakers[~is_unknown])
+    assert_allclose(Plda().fit(data.vectors, speakers).within_, expected.within_)
+    nobody = [unknown] * len(data)
+    assert_allclose(Centre().fit(data.vectors, nobody).mean_, data.vectors.mean(axis=0))
+    with pytest.raises(InputError, match="speaker label"):
+        Plda().fit(data.vectors, nobody)
 
 
 @pytest.mark.parametrize("settings", [{"rank": 0}, {"shrinkage": 1.5}, {"fit_on": "short"}])

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brevox.backend.inputs import check_settings, label_codes, speech_seconds
+from brevox.backend.inputs import check_settings, is_known, label_codes, speech_seconds
 from brevox.backend.sessions import is_long_version
 from brevox.core.arrays import Array, as_rows
 from brevox.core.embeddings import Qualities, Rows
@@ -23,7 +23,7 @@ class TrainingSet(Rows):
     speakers: Array | None
     qualities: Qualities | None
     is_labelled: Array
-    """False where the speaker is the empty text, which means unknown."""
+    """False where the speaker is unknown, unless all are: then `speakers` is None."""
 
     @classmethod
     def of(
@@ -38,13 +38,10 @@ class TrainingSet(Rows):
         n = len(rows)
         if qualities is not None and len(qualities) != n:
             raise InputError(f"{len(qualities)} qualities came with {n} vectors; give one each")
-        return cls(
-            rows,
-            np.arange(n) if sessions is None else label_codes(sessions, "sessions", n),
-            None if speakers is None else label_codes(speakers, "speakers", n),
-            qualities,
-            np.ones(n, bool) if speakers is None else np.asarray(speakers).astype("U1") != "",
-        )
+        occasions = np.arange(n) if sessions is None else label_codes(sessions, "sessions", n)
+        if speakers is None or not (known := is_known(speakers, "speakers", n)).any():
+            return cls(rows, occasions, None, qualities, np.ones(n, bool))
+        return cls(rows, occasions, label_codes(speakers, "speakers", n), qualities, known)
 
     def speaker_codes(self, needed_by: str) -> Array:
         """(n,) speakers as 0..s-1, without the gaps that selecting rows leaves."""
@@ -60,6 +57,7 @@ class BackendStage(Stage, kw_only=True):
     """A stage that learns from speaker vectors. Subclasses implement `_learn`."""
 
     learns_from_unlabelled: ClassVar[bool] = False
+    """Otherwise, rows of unknown speakers are left out if any speaker is known."""
 
     fit_on: Literal["all", "long", "cuts"] = "all"
     """Every item, only each session's longest, or all but those."""

@@ -41,6 +41,12 @@ def label_codes(labels: ArrayLike, name: str, length: int) -> Array:
     return np.unique(sortable, return_inverse=True)[1]
 
 
+def is_known(labels: ArrayLike, name: str, length: int) -> Array:
+    """False for the empty text, None and NaN, which tables use for a missing label."""
+    column = as_column(labels, name, length).tolist()
+    return np.array([label not in ("", None) and label == label for label in column])
+
+
 def speech_seconds(qualities: Qualities | None, length: int, needed_by: str) -> Array:
     """(length,) positive durations, without which `needed_by` cannot work."""
     if qualities is None:

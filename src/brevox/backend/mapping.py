@@ -1,6 +1,6 @@
 """The short-to-long mapping of Ben Kheder et al., Interspeech 2016, as a back-end stage."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -22,6 +22,8 @@ class Mapping(Transform, tag="mapping", kw_only=True):
     It learns from each session's cuts, paired with the session's long version. Segments that
     are already long pass unchanged, as the paper maps only short ones.
     """
+
+    learns_from_unlabelled: ClassVar[bool] = True
 
     durations: list[Positive] = msgspec.field(default_factory=list)
     """Seconds of speech. Each gets a model, which maps the segments nearest to it in ratio.

@@ -53,9 +53,8 @@ class Backend(Stage, kw_only=True):
         if self.cohort:
             self.cohort.fit(embeddings)
         self.forget_derived()
-        if self.residual and not self.cohort:
-            few = self._scorer_side(embeddings[:: 1 + len(embeddings) // _ROWS_FOR_DEVIATION], None)
-            self.residual.score_deviation_ = float(np.median(few.matrix(few).std(axis=1)) + 1e-9)
+        if self.residual:
+            self.residual.score_deviation_ = self._score_deviation(embeddings)
         return self
 
     def transform(self, embeddings: Embeddings) -> Embeddings:
@@ -74,6 +73,13 @@ class Backend(Stage, kw_only=True):
         if self.residual:
             side = WithResidual([side, self.residual.prepare(embeddings, groups)])
         return side
+
+    def _score_deviation(self, embeddings: Embeddings) -> float:
+        """Of impostors' scores, which a cohort has standardised already."""
+        if self.cohort:
+            return 1.0
+        few = self._scorer_side(embeddings[:: 1 + len(embeddings) // _ROWS_FOR_DEVIATION], None)
+        return float(np.median(few.matrix(few).std(axis=1)) + 1e-9)
 
     @cached_property
     def _cohort_side(self) -> Side:

@@ -158,5 +158,5 @@ def test_the_model_may_not_replace_a_recording(voices):
     recording = voices / "000" / "0.wav"
     before = recording.read_bytes()
     result = CliRunner().invoke(main, ["train", str(voices), "-o", str(recording)])
-    assert "is also an input" in result.stderr
+    assert "is a recording" in result.stderr
     assert recording.read_bytes() == before

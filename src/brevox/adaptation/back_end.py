@@ -11,7 +11,7 @@ from brevox.adaptation.domain import Domain
 from brevox.adaptation.joint import carry_along, move_joint
 from brevox.adaptation.moments import credible_shift, shift_from, widen
 from brevox.backend import Backend, Centre, Joint, KaldiPlda, Lda, Lw, Plda, Whiten
-from brevox.backend.covariance import Spectrum, discriminants
+from brevox.backend.covariance import Spectrum, discriminants, loading_of
 from brevox.backend.transforms import unit_length
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
@@ -80,9 +80,9 @@ def _move_plda(plda: Plda, vectors: Array, voices: float) -> Plda:
     shift, between, within = _move_gaussians(
         plda.between, plda.within_, vectors - plda.mean_, voices
     )
-    variances, axes = np.linalg.eigh(between)
-    loading = axes * np.sqrt(np.maximum(variances, 0))
-    return msgspec.structs.replace(plda, mean_=plda.mean_ + shift, loading_=loading, within_=within)
+    return msgspec.structs.replace(
+        plda, mean_=plda.mean_ + shift, loading_=loading_of(between), within_=within
+    )
 
 
 def _move_kaldi_plda(plda: KaldiPlda, vectors: Array, voices: float) -> KaldiPlda:

@@ -36,6 +36,7 @@ _DRAWS_PER_SPEAKER, _MOST_DRAWS = 600, 60_000
 # Keeps a first calibration's scale finite where the trials hold hardly an error.
 _FIRST_RIDGE = 0.05
 _TOLERATED_MISCALIBRATION = 0.1
+_EER_OF_GUESSING = 0.45
 _RESAMPLES = 200
 
 
@@ -63,23 +64,24 @@ def calibrate(
     """A copy of `model` calibrated on the speakers of `data`. `source` names them in reports."""
     examples, model = gather(data, model)
     old, seed = model.support, model.recipe.training.seed
-    examples = _labelled(
-        without_training_speakers(examples, model), seed, 2 if old else MIN_SPEAKERS
-    )
+    is_first = old is None
+    strangers = without_training_speakers(examples, model)
+    examples = _labelled(strangers, seed, least=MIN_SPEAKERS if is_first else 2)
     speakers = len(set(examples.people))
     familiarity = _familiarity(old, examples, speakers)
     examples = replace(examples, embeddings=familiarity.measure(examples.embeddings))
+    # `draw_trials` keeps within folds, but with so few speakers every pair is needed.
     together = replace(examples, folds=np.zeros(len(examples), int))
     trials = draw_trials(together, seed, min(_DRAWS_PER_SPEAKER * speakers, _MOST_DRAWS))
     start = Corrected.of(model.recipe.calibrator)
-    raw, shared = fair_scores(model.recipe.backend, start.origin_, examples, trials)
+    raw, shared_sessions = fair_scores(model.recipe.backend, start.origin_, examples, trials)
     scored = _Scored(examples, trials, raw)
-    if speakers >= MIN_SPEAKERS and evaluate(raw.scores, trials.is_target).eer >= 0.45:
+    if speakers >= MIN_SPEAKERS and evaluate(raw.scores, trials.is_target).eer >= _EER_OF_GUESSING:
         raise InputError("the model cannot tell these speakers apart; check the speaker labels")
 
     # Each pair of speakers counts as one trial: two barely move the prior, and fifty swamp it.
     start.evidence, start.conditions_ = speakers * (speakers - 1) / 2, familiarity.conditions_
-    fitted = _fit(start, scored, old is None)
+    fitted = _fit(start, scored, is_first)
     llrs, bounds = scored.llrs(fitted), supported_bounds(examples, trials)
     before, confirmed = None, False
     if old:
@@ -100,18 +102,18 @@ def calibrate(
     likest = old.same_audio_cosine if old else support.same_audio_cosine
     support.same_audio_cosine = max(likest, likest_sessions(examples, trials))
 
-    after = _held_out_llrs(start, scored, old is None) if speakers >= MIN_SPEAKERS else None
+    after = _held_out_llrs(start, scored, is_first) if speakers >= MIN_SPEAKERS else None
     recipe = msgspec.structs.replace(model.recipe, calibrator=fitted)
     impostors = Impostors.among(support.validation, np.arange(len(support.validation)))
     return Calibration(
         msgspec.structs.replace(model, name=name or model.name, recipe=recipe, support=support),
-        speakers,
-        None if before is None or after is None else scored.cllr(before),
-        None if after is None else scored.cllr(bounds.apply(after)),
-        bounds,
-        confirmed,
-        impostors.lowest_rate(0),
-        shared,
+        speakers=speakers,
+        cllr_before=None if before is None or after is None else scored.cllr(before),
+        cllr_after=None if after is None else scored.cllr(bounds.apply(after)),
+        bounds=bounds,
+        confirmed=confirmed,
+        lowest_false_accept=impostors.lowest_rate(0),
+        shared_sessions=shared_sessions,
     )
 
 

@@ -31,8 +31,10 @@ class Domain:
         vectors, sessions = sample.vectors.astype(np.float64), sample.sessions
         seconds = sample.qualities.seconds
         is_long = is_long_version(sessions, seconds)
+        ids = np.arange(len(vectors))
         return cls(
-            Embeddings(vectors, sample.qualities, np.arange(len(vectors)), sessions, sessions),
+            # Each session stands in for a speaker, so that a cohort draws on all of them.
+            Embeddings(vectors, sample.qualities, ids, speakers=sessions, sessions=sessions),
             is_long,
             *long_short_pairs(sessions, seconds),
             count_voices(vectors[is_long]),

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 FOLDS = 5
 _LEAST_SESSIONS = 3
 _NOBODY = -1
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _MOST_KNOWN_SESSIONS = 2048, 4000
 # On a harsh channel, strangers pass the model's own limit for the same audio.
 _IDENTICAL_COSINE = 0.98
 
@@ -69,8 +69,7 @@ def fair_scores(
     backend: Backend, origin: Origin | None, examples: Examples, trials: HeldOutTrials
 ) -> tuple[ScoredTrials, int]:
     """The scores, and how many adaptation sessions were found to be these speakers'."""
-    owners = _owners(origin.sample, examples) if origin else np.full(1, _NOBODY)
-    if origin is None or (owners == _NOBODY).all():
+    if origin is None or ((owners := _owners(origin.sample, examples)) == _NOBODY).all():
         return _score(backend, examples, trials), 0
     parts, sample, pairs = [], origin.sample, list(fold_pairs(examples, trials))
     voices = Domain.of(sample).voices
@@ -100,11 +99,12 @@ def _owners(sample: Sample, examples: Examples) -> Array:
     unknown = sample.vectors[is_long][np.argsort(sample.sessions[is_long])]
     seconds = examples.embeddings.qualities.seconds
     known = examples[is_long_version(examples.occasions, seconds, speakers=examples.people)]
-    known = known[:: 1 + len(known) // 4000]
+    known = known[:: 1 + len(known) // _MOST_KNOWN_SESSIONS]
     centre = unknown.mean(axis=0)
     directions = unit_length(known.embeddings.vectors - centre)
     among, same = directions @ directions.T, known.people[:, None] == known.people
     targets = among[same & ~np.eye(len(known), dtype=bool)]
+    # Half way from the closest strangers to a typical pair of one speaker's sessions.
     threshold = (np.median(np.r_[targets, 1]) + np.quantile(among[~same], 0.95)) / 2
     cosines = unit_length(unknown - centre) @ directions.T
     return np.where(cosines.max(axis=1) > threshold, known.folds[cosines.argmax(axis=1)], _NOBODY)

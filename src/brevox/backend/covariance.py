@@ -27,9 +27,10 @@ def shrink(covariance: Array, shrinkage: float) -> Array:
     return np.asarray((1 - shrinkage) * covariance + shrinkage * target)
 
 
-def informative(variances: Array) -> Array:
-    """Mask of the eigenvalues that are more than rounding error."""
-    return np.asarray(variances > NEGLIGIBLE * variances.max())
+def loading_of(covariance: Array) -> Array:
+    """A square Φ with ΦΦᵀ = `covariance`, which may be singular."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
 
 
 def check_variation(vectors: Array) -> None:
@@ -53,7 +54,7 @@ class Spectrum:
         let it outweigh all the others in any new vector.
         """
         variances, axes = np.linalg.eigh(covariance)
-        seen, typical = informative(variances), variances.mean()
+        seen, typical = variances > NEGLIGIBLE * variances.max(), variances.mean()
         rank = int(seen.sum())
         if rank < len(seen):
             log.info("the %s has rank %d of %d; flooring the rest", name, rank, len(seen))
@@ -120,12 +121,9 @@ class SpeakerStatistics:
             return Spectrum(np.full(dim, between), np.eye(dim), 0)
         return Spectrum.of(covariance, "within-speaker covariance", shrinkage)
 
+    @cached_property
     def scatter_of_means(self) -> Array:
         """Σ_i n_i m_i m_iᵀ, the between-speaker scatter if the vectors were centred."""
-        return self._scatter_of_means.copy()
-
-    @cached_property
-    def _scatter_of_means(self) -> Array:
         scaled = self.means * np.sqrt(self.counts)[:, None]
         return np.asarray(scaled.T @ scaled)
 

@@ -67,7 +67,8 @@ class ModifiedPrior(Plda, tag="modified_prior", kw_only=True):
         mean = data.vectors.mean(axis=0)
         centred, log_ratios = data.vectors - mean, np.log(seconds / seconds.mean())
         exponent, least_gain = self.exponent or 0.0, self._least_gain(data)
-        trainer, model = self._start(centred, speakers, np.exp(exponent * log_ratios))
+        weights = np.exp(exponent * log_ratios)
+        trainer, model = self._start(SpeakerStatistics.of(centred, speakers, weights))
 
         # A step in λ needs a pass over the vectors, so a few cheap EM iterations follow each.
         # Both maximise EM's bound, so the likelihood rises throughout.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brevox.backend.base import Scorer, TrainingSet
-from brevox.backend.covariance import SpeakerStatistics, shrink
+from brevox.backend.covariance import SpeakerStatistics, loading_of, shrink
 from brevox.backend.evidence import Evidence
 from brevox.backend.plda_em import (
     PldaModel,
@@ -78,18 +78,13 @@ class Plda(Scorer, tag="plda", kw_only=True):
         statistics = SpeakerStatistics.of(data.vectors, data.speaker_codes("PLDA"))
         # Centring the speakers' means saves a copy of all the vectors.
         mean = statistics.counts @ statistics.means / len(data)
-        trainer, model = self._start_from(replace(statistics, means=statistics.means - mean))
+        trainer, model = self._start(replace(statistics, means=statistics.means - mean))
         self._keep(mean, *trainer.run(model, self.iterations, self._least_gain(data)))
 
     def _least_gain(self, data: TrainingSet) -> float:
         return _LEAST_GAIN_PER_VECTOR * len(data) if self.tolerance is None else self.tolerance
 
-    def _start(
-        self, centred: Array, speakers: Array, weights: Array | None = None
-    ) -> tuple[PldaTrainer, PldaModel]:
-        return self._start_from(SpeakerStatistics.of(centred, speakers, weights))
-
-    def _start_from(self, statistics: SpeakerStatistics) -> tuple[PldaTrainer, PldaModel]:
+    def _start(self, statistics: SpeakerStatistics) -> tuple[PldaTrainer, PldaModel]:
         rank = statistics.speaker_rank(self.rank, "PLDA")
         within = statistics.within()
         self.within_rank_ = within.rank
@@ -109,8 +104,7 @@ class Plda(Scorer, tag="plda", kw_only=True):
     def _keep(self, mean: Array, model: PldaModel, history: list[float]) -> None:
         loading = model.loading
         if self.shrinkage:
-            variances, axes = np.linalg.eigh(shrink(loading @ loading.T, self.shrinkage))
-            loading = axes * np.sqrt(np.maximum(variances, 0))
+            loading = loading_of(shrink(loading @ loading.T, self.shrinkage))
         self.mean_, self.loading_ = mean, np.ascontiguousarray(loading)
         self.within_ = shrink(model.within, self.shrinkage)
         self.log_likelihoods_ = np.array(history)

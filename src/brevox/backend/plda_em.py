@@ -86,7 +86,7 @@ class PldaTrainer:
     def scatter(self) -> Array:
         """Σ_ij u η ηᵀ, padded."""
         statistics = self.statistics
-        return np.asarray(statistics.within_scatter + statistics.scatter_of_means() + self.padding)
+        return np.asarray(statistics.within_scatter + statistics.scatter_of_means + self.padding)
 
     def expect(self, model: PldaModel) -> Posterior:
         statistics, basis = self.statistics, model.basis
@@ -148,7 +148,7 @@ def initial_model(statistics: SpeakerStatistics, within: Spectrum, rank: int) ->
     """Moment estimates. With equal counts they are usually the maximum already."""
     speakers, count = len(statistics.counts), statistics.vector_count
     unbiased = Spectrum(within.variances * count / (count - speakers), within.axes, within.rank)
-    of_means = statistics.scatter_of_means() / count
+    of_means = statistics.scatter_of_means / count
     ratios, directions = discriminants(of_means, unbiased, rank)
     # A speaker's mean varies by ΦΦᵀ + Σ / n_i.
     between = np.maximum(ratios - speakers / count, _LEAST_SPEAKER_SHARE * ratios)

@@ -27,15 +27,11 @@ def long_version_rows(
 
 
 def is_long_version(
-    sessions: ArrayLike,
-    seconds: Array,
-    *,
-    speakers: ArrayLike | None = None,
-    min_long_seconds: float = 0.0,
+    sessions: ArrayLike, seconds: Array, *, speakers: ArrayLike | None = None
 ) -> Array:
-    """(n,) mask of the items that are their session's longest, and long enough."""
-    longest = long_version_rows(sessions, seconds, speakers=speakers) == np.arange(len(seconds))
-    return np.asarray(longest & (seconds >= min_long_seconds))
+    """(n,) mask of the items that are their session's longest."""
+    long = long_version_rows(sessions, seconds, speakers=speakers)
+    return np.asarray(long == np.arange(len(seconds)))
 
 
 def long_short_pairs(

@@ -96,7 +96,7 @@ class Lda(Affine, tag="lda", kw_only=True):
         statistics = SpeakerStatistics.of(data.vectors - mean, data.speaker_codes("LDA"))
         kept = statistics.speaker_rank(self.dimensions, "LDA")
         within = statistics.within(self.shrinkage)
-        _, self.projection_ = discriminants(statistics.scatter_of_means(), within, kept)
+        _, self.projection_ = discriminants(statistics.scatter_of_means, within, kept)
         self.mean_, self.rank_ = mean, within.rank
 
 

@@ -1,4 +1,4 @@
-"""Array aliases, and the check that users' arrays pass on their way in."""
+"""The check that users' arrays pass on their way in, and ways round NumPy's slow spots."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +11,8 @@ from brevox.core.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 
-# glibc keeps freed memory up to twice the largest block, under 32 MB, that it has seen freed.
-# Until then, each block of work faults its pages in afresh, which can cost more than the work.
+# Allocated only to be freed. glibc then keeps up to twice as much freed memory for reuse (the
+# most is for blocks under 32 MB), where each block of work would fault its pages in afresh.
 np.empty(31 << 20, np.uint8)
 
 

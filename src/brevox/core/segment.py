@@ -55,7 +55,7 @@ class Segment:
         return replace(self, command=f"cd {folder} && ({self.command})")
 
 
-def file_bytes(path: Path) -> int:
+def _file_bytes(path: Path) -> int:
     """The size of a segment's file, or a typical size if there is none to be seen."""
     try:
         return path.stat().st_size
@@ -71,25 +71,18 @@ def by_file(segments: Sequence[Segment]) -> dict[Path, list[int]]:
     return files
 
 
-def group_files(files: dict[Path, list[int]]) -> list[dict[Path, list[int]]]:
-    """Runs of files that each make a worthwhile task: one large file, or many small ones."""
-    groups: list[dict[Path, list[int]]] = []
-    room = 0
-    for path, rows in files.items():
-        if room <= 0:
-            groups.append({})
-            room = _TASK_BYTES
-        groups[-1][path] = rows
-        room -= max(file_bytes(path), _TASK_BYTES // _TASK_FILES)
-    return groups
-
-
 FileTask: TypeAlias = list[dict[int, Segment]]
 """For each of a few files, its segments by their position."""
 
 
 def file_tasks(segments: Sequence[Segment]) -> list[FileTask]:
-    return [
-        [{row: segments[row] for row in rows} for rows in group.values()]
-        for group in group_files(by_file(segments))
-    ]
+    """Runs of files that each make a worthwhile task: one large file, or many small ones."""
+    tasks: list[FileTask] = []
+    room = 0
+    for path, rows in by_file(segments).items():
+        if room <= 0:
+            tasks.append([])
+            room = _TASK_BYTES
+        tasks[-1].append({row: segments[row] for row in rows})
+        room -= max(_file_bytes(path), _TASK_BYTES // _TASK_FILES)
+    return tasks

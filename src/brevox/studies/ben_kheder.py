@@ -16,7 +16,7 @@ from brevox.metrics.intervals import percentile_interval
 from brevox.recipe import Cuts, Recipe
 from brevox.studies.design import SHRINKAGE, Design, mapping_of, plda_of
 from brevox.studies.gaps import Gaps
-from brevox.studies.results import MIXED, UNMAPPED, BenKheder, Support
+from brevox.studies.results import MIXED, UNMAPPED, BenKheder, SampleSizes
 from brevox.studies.trials import Trials
 from brevox.studies.vectors import FULL, Vectors, duration_name
 from brevox.training.copies import seeded
@@ -123,7 +123,7 @@ class Experiments:
     def _fit(self) -> None:
         for seconds in (FULL, *reversed(self.durations), None):
             name = MIXED if seconds is None else duration_name(seconds)
-            support = self.results.support[name] = Support()
+            support = self.results.support[name] = SampleSizes()
             with self.gaps.noting(f"Ben Kheder, PLDA trained on {name}"):
                 train = self.train if seconds is None else self.train.at(seconds)
                 self.pldas[name] = fit_plda(self.design.ben_kheder, train)

@@ -34,7 +34,7 @@ class SystemSize(Struct):
     plda_rank: int | None
 
 
-class Support(Struct):
+class SampleSizes(Struct):
     """How much stands behind the figures of one duration. Ranks are before flooring."""
 
     targets: int | None = None
@@ -64,7 +64,7 @@ class BenKheder(Struct):
     """Seconds of speech in each test of table 3."""
     table_3: dict[str, Interval] = field(default_factory=dict)
     table_3_changes: dict[str, Interval] = field(default_factory=dict)
-    support: dict[str, Support] = field(default_factory=dict)
+    support: dict[str, SampleSizes] = field(default_factory=dict)
 
 
 class Scores(Struct):

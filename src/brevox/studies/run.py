@@ -31,10 +31,10 @@ def run_study(
     training, testing = analyse_corpora(train, evaluation, design, Workspace(cache))
     gaps = Gaps()
     with quiet_stages():
-        mapped, comparison = _on_ben_kheders_extractor(design, training, testing, gaps)
-        weighted = _on_hongs_extractor(design, training, testing, gaps)
+        ben_kheders, comparison = _on_ben_kheders_extractor(design, training, testing, gaps)
+        hongs = _on_hongs_extractor(design, training, testing, gaps)
     return Results(
-        answer=answer(comparison, weighted),
+        answer=answer(comparison, hongs),
         train=_corpus_size(training),
         evaluation=_corpus_size(testing),
         quick=design.quick,
@@ -45,8 +45,8 @@ def run_study(
         hong_durations=list(design.hong.training.cuts.seconds),
         gaps=gaps.causes,
         comparison=comparison,
-        ben_kheder=mapped,
-        hong=weighted,
+        ben_kheder=ben_kheders,
+        hong=hongs,
     )
 
 

@@ -17,8 +17,7 @@ from brevox.studies.results import ALL_CUTS, BOTH_CUT, Comparison
 from brevox.studies.trials import Trials
 from brevox.studies.vectors import Vectors, duration_name
 
-Table: TypeAlias = dict[str, Any]
-"""As in a recipe."""
+RecipeTable: TypeAlias = dict[str, Any]
 
 UNTREATED = "PLDA on whole recordings"
 MAPPING = "Mapping by duration"
@@ -27,19 +26,19 @@ MODIFIED_PRIOR = "Modified prior"
 
 def treatments(
     rank: int | None, mapped_seconds: Sequence[float], min_long_seconds: float
-) -> dict[str, Table]:
+) -> dict[str, RecipeTable]:
     """The [backend] table of each: as published, and with every covariance shrunk."""
-    tables: dict[str, Table] = {
+    tables: dict[str, RecipeTable] = {
         "Cosine": {"transforms": [{"kind": "centre"}], "scorer": {"kind": "cosine"}}
     }
     for suffix, shrinkage in (("", 0.0), (", shrunk", SHRINKAGE)):
         shrunk = {"shrinkage": shrinkage}
-        lw: Table = {"kind": "lw", "iterations": 2, **shrunk}
-        plda: Table = {"kind": "plda", "rank": rank, **shrunk}
-        mapping: Table = {"kind": "mapping", "min_long_seconds": min_long_seconds, **shrunk}
+        lw: RecipeTable = {"kind": "lw", "iterations": 2, **shrunk}
+        plda: RecipeTable = {"kind": "plda", "rank": rank, **shrunk}
+        mapping: RecipeTable = {"kind": "mapping", "min_long_seconds": min_long_seconds, **shrunk}
         on_long = [lw | {"fit_on": "long"}, plda | {"fit_on": "long"}]
-        prior: list[Table] = [{"kind": "whiten", **shrunk}, {"kind": "length_norm"}]
-        chains: dict[str, Sequence[Table]] = {
+        prior: list[RecipeTable] = [{"kind": "whiten", **shrunk}, {"kind": "length_norm"}]
+        chains: dict[str, Sequence[RecipeTable]] = {
             UNTREATED: on_long,
             "PLDA on mixed durations": [lw, plda | {"fit_on": "all"}],
             MAPPING: [mapping | {"durations": list(mapped_seconds)}, *on_long],
@@ -56,7 +55,7 @@ def treatments(
 
 
 def compare(
-    design: Design, tables: dict[str, Table], train: Vectors, test: Vectors, gaps: Gaps
+    design: Design, tables: dict[str, RecipeTable], train: Vectors, test: Vectors, gaps: Gaps
 ) -> Comparison:
     """Whole recordings enrol and cuts test. The ranking is by the EER of all cuts pooled."""
     columns, both_cut = {}, []
@@ -94,7 +93,7 @@ class _Fitter:
         self.train = train
         self.done: dict[str, Backend] = {}
 
-    def backend(self, table: Table) -> Backend:
+    def backend(self, table: RecipeTable) -> Backend:
         learning = dict(table["scorer"])
         scoring = {"scoring": learning.pop("scoring")} if "scoring" in learning else {}
         shared = table | {"scorer": learning}
@@ -105,8 +104,8 @@ class _Fitter:
         return Backend(transforms=backend.transforms, scorer=scorer)
 
 
-def _recipe(design: Design, name: str, table: Table) -> str:
-    def inline(stage: Table) -> str:
+def _recipe(design: Design, name: str, table: RecipeTable) -> str:
+    def inline(stage: RecipeTable) -> str:
         return "{ " + ", ".join(f"{key} = {json.dumps(v)}" for key, v in stage.items()) + " }"
 
     scorer = dict(table["scorer"])

@@ -83,7 +83,8 @@ class System:
         examples = embed_cuts(corpus, [self.trained], cuts, self.design.seed, held_out=held_out)
         embeddings, wanted = examples.embeddings, np.array(cuts.seconds)
         nearest = abs(np.log(embeddings.qualities.seconds[:, None] / wanted)).argmin(axis=1)
-        durations = np.where(np.strings.endswith(embeddings.ids, "#0"), FULL, wanted[nearest])
+        is_whole = np.strings.endswith(embeddings.ids, "#0")  # `embed_cuts` numbers cuts from 1.
+        durations = np.where(is_whole, FULL, wanted[nearest])
         speakers, sessions, groups = (
             np.unique(np.asarray(labels), return_inverse=True)[1]
             for labels in (embeddings.speakers, embeddings.sessions, examples.groups)

@@ -120,3 +120,11 @@ def test_a_list_among_parties_is_calibrated_as_its_trials_are(rng, fitted):
     assert among(scores, i, j) == pytest.approx(fitted.transform(scores, enrol[i], test[j]))
     with pytest.raises(InputError, match="NaN"):
         among(scores * np.nan, i, j)
+
+
+def test_refitting_forgets_the_earlier_fit(rng):
+    scores, is_target, *sides = drifting_trials(rng, 2000)[0]
+    used = QualityAware().fit(scores / 50, is_target, *sides)
+    used.transform(scores, *sides)
+    refitted, fresh = (one.fit(scores, is_target, *sides) for one in (used, QualityAware()))
+    assert refitted.transform(scores, *sides) == pytest.approx(fresh.transform(scores, *sides))

@@ -63,6 +63,7 @@ class Calibrator(Stage, tag_field="kind", kw_only=True):
         if not flat.size:
             raise InputError("calibration was given no trials; it needs targets and non-targets")
         labels = np.ravel(is_target)
+        self.forget_derived()
         self._learn(
             Trials(flat, labels, enrol, test, None if weights is None else np.ravel(weights))
         )

@@ -16,8 +16,10 @@ class Rows:
     def __len__(self) -> int:
         return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
-    def __getitem__(self, rows: Array | slice) -> Self:
-        return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+    def __getitem__(self, rows: Array | slice | int) -> Self:
+        """A single number gives one row, which is still a table."""
+        kept = np.array([rows]) if isinstance(rows, int | np.integer) else rows
+        return replace(self, **{name: column[kept] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, Any]:
         names = self.__dataclass_fields__

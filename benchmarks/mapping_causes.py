@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from brevox.backend import Backend, JointGmm
 from brevox.core.arrays import Array
+from brevox.core.progress import quiet_stages
 from brevox.core.segment import Segment
 from brevox.formats.manifest import read_segments
 from brevox.metrics import eer
@@ -21,7 +22,7 @@ from brevox.recipe import Copies, Cuts
 from brevox.studies import Design
 from brevox.studies.ben_kheder import Pairs, fit_plda, least_long_version, mapping_rank
 from brevox.studies.design import SHRINKAGE
-from brevox.studies.run import analyse_corpora, quiet_stages
+from brevox.studies.run import analyse_corpora
 from brevox.studies.tables import arrow
 from brevox.studies.trials import Trials
 from brevox.studies.vectors import FULL, System, Vectors, analyse

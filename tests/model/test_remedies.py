@@ -13,7 +13,7 @@ from brevox.model import Model
     ],
 )
 def test_the_calibration_command_suits_the_shell(monkeypatch, system, name, typed):
-    monkeypatch.setattr("brevox.model.model.os", SimpleNamespace(name=system))
+    monkeypatch.setattr("brevox.core.shell.os", SimpleNamespace(name=system))
     monkeypatch.setattr(Model, "lacks_back_end", True)
     command = Model(name=name, recipe=None).calibration_command
     assert command == f"brevox train DATA --extractor {typed} -o MODEL"

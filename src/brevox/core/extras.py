@@ -20,7 +20,7 @@ _PACKAGES = {
         "websockets",
     ),
     "cluster": ("dask", "distributed"),
-    "gpu": ("torch",),
+    "gpu": ("array_api_compat", "torch"),
 }
 
 

@@ -14,9 +14,10 @@ from brevox.calibration.speech_check import SpeechCheck
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities
 from brevox.core.errors import InputError, TooLittleSpeech
+from brevox.core.file_tasks import FileTask, file_tasks
 from brevox.core.parallel import parallel_map
 from brevox.core.progress import track
-from brevox.core.segment import FileTask, Segment, file_tasks
+from brevox.core.segment import Segment
 from brevox.extractors import Extractor
 from brevox.extractors.base import join_vectors
 from brevox.extractors.pretrained import Pretrained

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -17,6 +16,7 @@ from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.core.parallel import blocks, parallel_map
 from brevox.core.segment import Segment
+from brevox.core.shell import quote
 from brevox.core.stage import Stage
 from brevox.formats import model_file
 from brevox.model.comparison import Comparison, compare, prepare_speaker
@@ -72,9 +72,7 @@ class Model(Stage, kw_only=True):
     def calibration_command(self) -> str:
         """What makes likelihood ratios of this model's raw scores."""
         if self.lacks_back_end:
-            # cmd.exe knows only double quotes, which no Windows path can hold.
-            name = f'"{self.name}"' if os.name == "nt" else shlex.quote(self.name)
-            return f"brevox train DATA --extractor {name} -o MODEL"
+            return f"brevox train DATA --extractor {quote(self.name)} -o MODEL"
         return "brevox calibrate"
 
     def embed(self, *sources: Source, channel: int | None = None) -> Embeddings:

@@ -1,10 +1,10 @@
 """A whole study, from two corpora to its results."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from brevox.core.files import PathLike
+from brevox.core.progress import quiet_stages
 from brevox.core.segment import Segment
 from brevox.recipe import Recipe
 from brevox.studies import ben_kheder, hong
@@ -61,20 +61,6 @@ def analyse_corpora(
         for whole, count in zip((train, evaluation), _QUICK_RECORDINGS, strict=True)
     )
     return training, testing
-
-
-@contextmanager
-def quiet_stages() -> Iterator[None]:
-    """Hundreds of fits would each warn of singular covariances; the results hold the ranks."""
-    loggers = [logging.getLogger(f"brevox.{name}") for name in ("backend", "calibration")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 def _on_ben_kheders_extractor(

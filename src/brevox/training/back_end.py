@@ -1,8 +1,6 @@
 """Fitting the back end, and calibrating it on speakers that it has not seen."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
@@ -16,6 +14,7 @@ from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
+from brevox.core.progress import quiet_stages
 from brevox.metrics import evaluate
 from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
@@ -53,7 +52,7 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     # The model reports the groups that it was given, not these guessed ones.
     matched = with_like_impostors(examples) if recipe.training.impostors_match else examples
     trials = draw_trials(matched, seed, _CALIBRATION_DRAWS)
-    with _quiet_back_end():
+    with quiet_stages():
         choose_settings(matched, recipe)
         scored = held_out_scores(recipe.backend, matched, trials)
     fit_calibrator(recipe.calibrator, examples, trials, scored, recipe.training.shared_weight)
@@ -85,18 +84,6 @@ def lay_out(recipe: Recipe, width: int) -> None:
     residual, backend.residual = backend.residual or ResidualCosine(), None
     if 0 < sum(widths) < width:
         backend.residual = msgspec.structs.replace(residual, start_=sum(widths), stop_=width)
-
-
-@contextmanager
-def _quiet_back_end() -> Iterator[None]:
-    """Dozens of trial fits would each repeat the warnings that the final fit gives."""
-    logger = logging.getLogger("brevox.backend")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def with_held_out_distortion(examples: Examples) -> Examples:

@@ -13,9 +13,10 @@ import numpy as np
 from brevox.audio import Piece, Span, read_spans
 from brevox.core.arrays import Array
 from brevox.core.errors import BrevoxError, InputError
+from brevox.core.file_tasks import FileTask, by_file, file_tasks
 from brevox.core.files import write_atomically
 from brevox.core.progress import track
-from brevox.core.segment import FileTask, Segment, by_file, file_tasks
+from brevox.core.segment import Segment
 from brevox.core.tasks import spread
 from brevox.features import Analyser
 from brevox.recipe.plan import Copies, Plan

@@ -91,7 +91,7 @@ def test_segments_that_no_trial_names_are_not_opened():
         ("data", f"{ENROL} gone.wav", None, "lack 1 of the ids in the trials: gone.wav"),
         ("data", f"{SILENT} {SILENT}", None, "nothing was written"),
         ("data --utt2dur utt2dur", "a a", None, "go with embeddings"),
-        ("foreign.ark", "a a", None, "does not come from this model's extractor"),
+        ("foreign.ark", "a a", None, "does not say that it comes from this model's extractor"),
     ],
 )
 def test_refusals(data, trials, enrol, message):

@@ -75,6 +75,7 @@ def gather(data: Data, model: Model) -> tuple[Examples, Model]:
     examples = replace(examples, embeddings=model.recipe.backend.split(examples.embeddings))
     # Refuses the wrong dimension, or a missing quality, before any arithmetic meets it.
     model.recipe.backend.prepare(examples.embeddings[:1])
+    model.check_scale(examples.embeddings)
     if model.support:
         examples = replace(examples, embeddings=model.support.measure(examples.embeddings))
     return examples, model

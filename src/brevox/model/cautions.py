@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from brevox.calibration.bounds import Bounds
 from brevox.model.comparison import Comparison
 from brevox.model.neighbours import trained_conditions
+from brevox.model.parties import Parties
 from brevox.model.policy import Thresholds
 from brevox.model.support import Support
 
 _LEAST_FAMILIARITY = 0.8
 _LEAST_BANDWIDTH_RATIO = 0.7
-_DURATION_SLACK = 1.1
+_DURATION_SLACK, _LIST_SLACK = 1.1, 2
 
 
 def is_familiar(familiarity: float) -> bool:
@@ -60,6 +63,23 @@ def cautions(comparison: Comparison, support: Support) -> Iterator[str]:
         )
     yield from _bandwidth_mismatch(comparison)
     yield from _untrained_durations(comparison, support)
+
+
+def list_cautions(segments: Parties, support: Support) -> Iterator[str]:
+    """What holds for most segments of a trial list, and so points at the data as a whole."""
+    if not is_familiar(float(np.median(segments.familiarity))):
+        yield (
+            "Most segments are unlike those that the model was trained on, so their LLRs were "
+            "drawn towards 0. Check the model, or see `brevox adapt`."
+        )
+    conditions, seconds = trained_conditions(support), np.median(segments.qualities.seconds)
+    shortest, longest = conditions.shortest_seconds, conditions.longest_seconds
+    # A model trained without durations has one stand-in for them all.
+    if shortest < longest and not shortest / _LIST_SLACK <= seconds <= longest * _LIST_SLACK:
+        yield (
+            f"The typical segment has {seconds:.3g} s of speech, far outside the {shortest:.3g} to "
+            f"{longest:.0f} s that the model was trained on. Check that durations are in seconds."
+        )
 
 
 def _bandwidth_mismatch(comparison: Comparison) -> Iterator[str]:

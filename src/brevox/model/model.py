@@ -93,6 +93,7 @@ class Model(Stage, kw_only=True):
         self, embeddings: Embeddings, members: Sequence[ArrayLike] | None = None
     ) -> Parties:
         """One party for each row, or for each list of rows in `members`, which are pooled."""
+        self.check_scale(embeddings)
         return prepare_parties(self.recipe.backend, self.support, embeddings, members)
 
     def score(
@@ -150,6 +151,11 @@ class Model(Stage, kw_only=True):
     ) -> Similarity:
         """The plain cosine of the embeddings, which needs no back end and is not calibrated."""
         return similarity(*self._embed_trial(enrol, test, channel, enrol_channel), self.name)
+
+    def check_scale(self, embeddings: Embeddings) -> None:
+        """Only users' own embeddings can fail this, since no fingerprint vouches for them."""
+        if self.support and self.extractor_fingerprint is None:
+            self.support.check_scale(embeddings.vectors)
 
     def require_support(self) -> Support:
         if self.support is None:

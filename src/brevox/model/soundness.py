@@ -22,6 +22,7 @@ from brevox.core.stage import UNFITTED, Stage, fields_within
 from brevox.extractors import IvectorExtractor
 from brevox.features import EnergyVad, Speech
 from brevox.model.model import Model
+from brevox.model.parties import prepare_parties
 from brevox.model.support import Support
 from brevox.recipe import Recipe
 from brevox.recipe.limits import MOST, check_limits
@@ -182,7 +183,7 @@ def _check_extractor(extractor: IvectorExtractor, speech: Speech, place: str) ->
 def _try_out(model: Model, width: int | None) -> None:
     """Score a few made-up embeddings."""
     backend = model.recipe.backend
-    width = width or _input_width(backend)
+    width = width or (model.dimensions if model.support else _input_width(backend))
     _require(0 < width <= MOST_DIMENSIONS, f"it has {width} dimensions")
     if residual := backend.residual:
         _require(0 < residual.start_ < residual.stop_ == width, "its residual does not fit")
@@ -196,7 +197,8 @@ def _try_out(model: Model, width: int | None) -> None:
         model = changed(
             model, recipe=changed(model.recipe, backend=changed(backend, cohort=cohort))
         )
-    parties, rows = model.prepare(probes), np.arange(len(probes))
+    parties = prepare_parties(model.recipe.backend, model.support, probes, None)
+    rows = np.arange(len(probes))
     _require(np.isfinite(model.score(parties, parties, rows, rows[::-1])).all(), "it scores NaN")
 
 

@@ -13,7 +13,10 @@ from brevox.calibration.distortion import Distortion
 from brevox.calibration.familiarity import Familiarity
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings, Qualities, Rows
+from brevox.core.errors import InputError
 from brevox.core.stage import Settings, Stage
+
+_MOST_SCALE, _MOST_NORMALISED_SCALE = 4, 1.5
 
 
 class Population(Settings, frozen=True, kw_only=True):
@@ -79,11 +82,31 @@ class Support(Stage, kw_only=True):
 
     def measure(self, embeddings: Embeddings) -> Embeddings:
         """`embeddings` with the qualities that are read from their vectors."""
+        found, needed = embeddings.vectors.shape[1], len(self.familiarity.mean_)
+        if found != needed:
+            raise InputError(f"vectors have {found} dimensions, but {needed} are needed")
         if self.distortion:
             embeddings = self.distortion.transform(embeddings)
         if self.channel_trace:
             embeddings = self.channel_trace.transform(embeddings)
         return self.familiarity.measure(embeddings)
+
+    def check_scale(self, vectors: Array) -> None:
+        """Refuse vectors that were normalised otherwise than those in training.
+
+        Shrunk towards the origin, they all look like one speaker, at a familiar distance.
+        """
+        usual = np.square(self.familiarity.mean_).sum() + self.familiarity.variances_.sum()
+        ratios = np.linalg.norm(vectors, axis=1) / np.sqrt(usual)
+        if not ratios.size:
+            return
+        is_normalised = len(ratios) > 2 and ratios.max() < 1.001 * ratios.min()
+        most = _MOST_NORMALISED_SCALE if is_normalised else _MOST_SCALE
+        if ratios.max() < 1 / most or ratios.min() > most:
+            raise InputError(
+                f"these vectors are {np.median(ratios):.2g} times as long as those that the model "
+                "was trained on; use the same extractor, and normalise lengths in both or neither"
+            )
 
     def is_same_audio(self, first: Array, second: Array) -> Array:
         """(n, m) flags for vectors that share audio, or at least a recording occasion."""

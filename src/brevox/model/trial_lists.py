@@ -1,5 +1,6 @@
 """Scores of a trial list, from the audio or the embeddings that it names."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,8 +18,11 @@ from brevox.formats.enrolments import Enrolments
 from brevox.formats.ids import codes, distinct
 from brevox.formats.lookup import Lookup, Place
 from brevox.formats.trials import Trials
+from brevox.model.cautions import list_cautions
 from brevox.model.model import Model
 from brevox.model.parties import Parties
+
+log = logging.getLogger(__name__)
 
 LEAST_BLOCK_TRIALS, MOST_BLOCK_TRIALS = 1 << 19, 1 << 22
 
@@ -96,6 +100,9 @@ def prepare_list(
     scorer = None
     if embeddings is not None and is_whole.any():
         parties = singles = model.prepare(embeddings)
+        if model.support:
+            for caution in list_cautions(singles, model.support):
+                log.warning("Warning: %s", caution)
         if sizes.max() > 1:
             members = np.split(enrol_rows, starts[1:])
             parties = model.prepare(embeddings, [members[k] for k in np.flatnonzero(is_whole)])
@@ -107,8 +114,9 @@ def check_extractor(model: Model, fingerprint: str | None, source: object) -> No
     """Refuse embeddings with another `fingerprint`. An imported back end cannot know its own."""
     is_imported = model.extractor_fingerprint is None and model.support is None
     if not (is_imported or same_extractor(model.extractor_fingerprint, fingerprint)):
+        claim = "come" if fingerprint else "say that it comes"
         raise InputError(
-            f"{source} does not come from this model's extractor; embed the audio with this "
+            f"{source} does not {claim} from this model's extractor; embed the audio with this "
             "model, or train a model on embeddings like these"
         )
 

@@ -9,10 +9,10 @@ from brevox.core.arrays import Array
 from brevox.core.errors import InputError
 from brevox.core.files import PathLike
 from brevox.formats.bounds import as_column
-from brevox.formats.embeddings import holds_embeddings, read_embeddings
+from brevox.formats.embeddings import has_durations, holds_embeddings, read_embeddings
 from brevox.formats.kaldi.directory import read_cuts
 from brevox.formats.kaldi.tables import read_utt2dur, speakers_in
-from brevox.formats.manifest import parse_segments, read_rows
+from brevox.formats.manifest import has_header, parse_segments, read_rows, read_segments
 from brevox.formats.text import line_error, parse_seconds, some
 
 
@@ -26,14 +26,29 @@ class Durations:
 
 
 def read_durations(path: PathLike) -> Durations:
-    """From embeddings, a CSV or TSV manifest, or Kaldi's `utt2dur` or its folder."""
+    """From embeddings, a manifest, speaker folders, or Kaldi's `utt2dur` or its folder."""
     source = Path(path)
     if holds_embeddings(source):
-        embeddings = read_embeddings(source)
-        return Durations(embeddings.ids, embeddings.qualities.seconds, embeddings.speakers)
-    if source.suffix.lower() in (".csv", ".tsv"):
+        embeddings = read_embeddings(source, needs_durations=False)
+        seconds = embeddings.qualities.seconds if has_durations(source) else None
+        known = embeddings.speakers is not None and (embeddings.speakers != "").all()
+        return Durations(embeddings.ids, seconds, embeddings.speakers if known else None)
+    if source.is_dir():
+        return _from_folder(source)
+    suffix = source.suffix.lower()
+    if suffix in (".csv", ".tsv") or (suffix == ".txt" and has_header(source)):
         return _from_manifest(source)
-    return _from_kaldi(source / "utt2dur" if source.is_dir() else source)
+    return _from_kaldi(source)
+
+
+def _from_folder(folder: Path) -> Durations:
+    if any((folder / name).is_file() for name in ("utt2dur", "segments")):
+        return _from_kaldi(folder / "utt2dur")
+    speakers = speakers_in(folder) or {one.id: one.speaker or "" for one in read_segments(folder)}
+    labels = list(speakers.values())
+    return Durations(
+        as_column(list(speakers), folder), None, as_column(labels, folder) if all(labels) else None
+    )
 
 
 def _from_manifest(path: Path) -> Durations:

@@ -87,6 +87,10 @@ def read_embeddings(
         raise InputError(f"{path}: {error}") from None
 
 
+def has_durations(path: PathLike) -> bool:
+    return "seconds" in _format(path).read_columns(Path(path), ["seconds"], allow_pipes=False)
+
+
 def embeddings_extractor(path: PathLike) -> str | None:
     """The fingerprint of the extractor that made the embeddings, if the file records it."""
     return _format(path).extractor_of(Path(path))
@@ -103,7 +107,10 @@ def output_files(path: Path, *, text: bool = False) -> list[Path]:
 def write_embeddings(
     path: PathLike, embeddings: Embeddings, extractor: str | None = None, *, text: bool = False
 ) -> None:
-    """A Kaldi archive, binary or `text`, if the name ends in .ark, and otherwise an .npz."""
+    """A Kaldi archive, binary or `text`, if the name ends in .ark, and otherwise an .npz.
+
+    A model accepts the file as its own only if `extractor` is its `extractor_fingerprint`.
+    """
     _format(path).write(Path(path), embeddings, extractor, text=text)
 
 
@@ -140,9 +147,9 @@ def _embeddings(arrays: dict[str, Array]) -> Embeddings:
         raise InputError(
             f"seconds of speech must be positive, but are not for {some(ids[~usable])}"
         )
-    return Embeddings(
-        vectors, _measured(qualities, ids), ids, arrays.get("speaker"), arrays.get("session")
-    )
+    if (sessions := arrays.get("session")) is not None:
+        sessions = np.where(sessions == "", ids, sessions)
+    return Embeddings(vectors, _measured(qualities, ids), ids, arrays.get("speaker"), sessions)
 
 
 def _measured(columns: dict[str, Array], ids: Array) -> Qualities:

@@ -118,9 +118,10 @@ class Lookup:
 
 
 def _short_names(name: str) -> Iterable[str]:
-    """An id that is the path of an audio file also goes without its folders or its extension."""
+    """An id that is the path of an audio file also goes without its first folders or extension."""
     name = as_seen(name)
     stem, _, extension = name.rpartition(".")
     if f".{extension.lower()}" not in AUDIO_SUFFIXES:
         return [name]
-    return {name, stem, name.rpartition("/")[2], stem.rpartition("/")[2]}
+    depths = range(name.count("/") + 1)
+    return {whole.split("/", depth)[-1] for whole in (name, stem) for depth in depths}

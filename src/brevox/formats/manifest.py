@@ -76,6 +76,10 @@ def read_segments(
     return segments
 
 
+def has_header(path: PathLike) -> bool:
+    return _HEADER.search(read_text(path)) is not None
+
+
 def read_rows(path: PathLike) -> Rows:
     """The rows of a CSV or TSV table with a header, as text."""
     text = read_text(path)

@@ -18,6 +18,8 @@ from brevox.formats.bounds import check_growth
 FORMAT_VERSION = 1
 NO_DURATIONS = "the array 'seconds' is missing"
 
+_GAPS = ("nan", "None", "<NA>")
+"""What NumPy makes of a table's empty cells. In brevox's own files these are names."""
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, OSError),
     *(ValueError, TypeError, LookupError, SyntaxError, tokenize.TokenError),
@@ -43,6 +45,11 @@ def read_columns(path: Path, names: Collection[str], *, allow_pipes: bool) -> di
             ) from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; upgrade brevox to read it")
+    if "format_version.npy" not in members:
+        for name in arrays.keys() & {"speaker", "session"}:
+            if arrays[name].dtype.kind in "fU":
+                is_gap = np.isin(text := arrays[name].astype(str), _GAPS)
+                arrays[name] = np.where(is_gap, "", text)
     return arrays
 
 

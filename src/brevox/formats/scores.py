@@ -25,6 +25,7 @@ _HEADINGS = ID_HEADINGS | {"score": "scores?|llr"}
 _NIST_LINE = r"\S+ \S+ [abAB] [-+.\d]\S*$"
 _NUMBER = r"(?i)^[-+−]?([\d.,]+(e[-+]?\d+)?|nan|inf(inity)?)$"
 _DECIMALS, _LARGEST_DECIMAL = 6, 1e9
+_MOST_TOY_TRIALS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,12 @@ def _reader(start: TextList) -> Callable[[TextList], tuple[Trials, pl.Series]]:
         raise InputError(f"{start.path} has no column of scores; head it `score` or `llr`")
     in_first, in_last = (start.columns[k].head(100).str.contains(_NUMBER).any() for k in (0, -1))
     score = 0 if in_first and not in_last and not start.names else -1
+    written = start.columns[score]
+    if len(written) > _MOST_TOY_TRIALS and set(written.unique()) == {"0", "1"}:
+        raise InputError(
+            f"{start.path} has only 0 and 1 for scores, as a key does; give the file of scores, "
+            "or write decisions as 0.0 and 1.0"
+        )
     has_sides, commas = names_sides(start), start.has_decimal_commas(score)
 
     def read(block: TextList) -> tuple[Trials, pl.Series]:

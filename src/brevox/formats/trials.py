@@ -19,6 +19,7 @@ from brevox.formats.lists import TextList, first, read_list
 from brevox.formats.lookup import Lookup
 from brevox.formats.sides import INDEXED, SEXES, SIDE_HEADING, SIDES, with_sides
 from brevox.formats.text import line_error
+from brevox.metrics.scored import as_labels
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Trials:
     def from_ids(
         cls, enrol: ArrayLike, test: ArrayLike, is_target: ArrayLike | None = None
     ) -> Self:
-        labels = None if is_target is None else np.asarray(is_target, dtype=bool)
+        labels = None if is_target is None else as_labels(is_target)
         return cls(_as_series(enrol), _as_series(test), labels)
 
     def __len__(self) -> int:
@@ -63,12 +64,26 @@ class Trials:
 
         With `enrolments`, a model's first recording stands for it.
         """
+        recordings, starts, models, tests = self._find(ids, enrolments)
+        return recordings[starts][models], tests
+
+    def seconds(
+        self, ids: ArrayLike, seconds: Array, enrolments: Enrolments | None = None
+    ) -> tuple[Array, Array]:
+        """Of each trial's enrolment and test, from those of `ids`. A model's recordings add up."""
+        recordings, starts, models, tests = self._find(ids, enrolments)
+        return np.add.reduceat(seconds[recordings], starts)[models], seconds[tests]
+
+    def _find(self, ids: ArrayLike, enrolments: Enrolments | None) -> tuple[Array, ...]:
+        """The rows of all models' recordings, where each model's start, and each trial's model
+        and test row."""
         lookup = Lookup(np.asarray(ids, dtype=str).tolist())
         (models, enrol_at), (tests, test_at) = distinct(self.enrol), distinct(self.test)
         recordings, sizes = lookup.find_models(models, enrolments)
-        enrol = np.array([place.row for place in recordings])[np.cumsum(sizes) - sizes]
+        enrol = np.array([place.row for place in recordings])
         test = np.array([place.row for place in lookup.find(tests, has_sides=self.has_sides)])
-        return enrol[enrol_at][codes(self.enrol)], test[test_at][codes(self.test)]
+        starts = np.cumsum(sizes) - sizes
+        return enrol, starts, enrol_at[codes(self.enrol)], test[test_at][codes(self.test)]
 
 
 class Gathering:

@@ -20,6 +20,13 @@ _FACTORS_PER_LOG = 512
 """Each factor is at most 2, so a product of this many cannot overflow."""
 
 
+def as_labels(is_target: ArrayLike) -> Array:
+    labels = np.asarray(is_target)
+    if labels.dtype != bool and not np.isin(labels, (0, 1)).all():
+        raise InputError("labels must be True or 1 for targets, and False or 0 for non-targets")
+    return labels.astype(bool, copy=False)
+
+
 def check_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]:
     """Finite float64 scores, and boolean labels with both classes among them."""
     values, labels = np.asarray(scores, dtype=np.float64), np.asarray(is_target)
@@ -27,9 +34,7 @@ def check_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]
         raise InputError(
             f"scores and labels must be vectors of one length: {values.shape} and {labels.shape}"
         )
-    if labels.dtype != bool and not np.isin(labels, (0, 1)).all():
-        raise InputError("labels must be True or 1 for targets, and False or 0 for non-targets")
-    labels = labels.astype(bool, copy=False)
+    labels = as_labels(labels)
     if not np.isfinite(values).all():
         row = np.isfinite(values).argmin()
         raise InputError(f"score {row} is {values[row]}; scores must be finite")

@@ -55,6 +55,15 @@ def read_scp(path: PathLike, *, allow_pipes: bool = False) -> Iterator[tuple[str
                 yield key, array
 
 
+def archives_of(path: PathLike) -> dict[str, Path]:
+    """For each id of an scp, the file that it lies in. Commands are left out, and not run."""
+    places = [_place(entry, True) for entry in read_table(Path(path), "`id archive:offset`")]
+    stored = [place for place in places if not place.is_command]
+    entries = {place.source: place.entry for place in stored}
+    files = {source: entry.file(source) for source, entry in entries.items()}
+    return {place.entry.key: files[place.source] for place in stored}
+
+
 @together()
 def write_ark(path: PathLike, entries: Iterable[tuple[str, Array]], *, text: bool = False) -> None:
     """Also writes the index beside it, as .scp, with an absolute path."""

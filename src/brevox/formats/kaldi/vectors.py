@@ -15,8 +15,9 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.core.files import remove_output, together, write_atomically
+from brevox.extractors.probe import same_extractor
 from brevox.formats.bounds import as_column
-from brevox.formats.kaldi.archive import read_ark, read_scp, write_ark
+from brevox.formats.kaldi.archive import archives_of, read_ark, read_scp, write_ark
 from brevox.formats.kaldi.directory import originals_in, read_cuts
 from brevox.formats.kaldi.tables import read_utt2dur, read_utt2spk, speakers_in
 from brevox.formats.text import one_word, some
@@ -79,14 +80,15 @@ def write(path: Path, embeddings: Embeddings, extractor: str | None, *, text: bo
 
 
 def read_columns(path: Path, names: Collection[str], *, allow_pipes: bool) -> dict[str, Array]:
-    columns = _read_vectors(path, allow_pipes)
+    notes, owners = _find_notes(path)
+    columns = _read_vectors(path, notes, allow_pipes)
     for name, find in {"seconds": _durations_beside, "speaker": _speakers_beside}.items():
-        if name in names and (column := find(path, columns["id"])) is not None:
+        if name in names and (column := find(path, owners, columns["id"])) is not None:
             columns[name] = column
     return columns
 
 
-def _read_vectors(path: Path, allow_pipes: bool) -> dict[str, Array]:
+def _read_vectors(path: Path, notes: _Notes | None, allow_pipes: bool) -> dict[str, Array]:
     """The columns `embeddings` and `id`, and those that `write` noted."""
     is_index = path.suffix.lower() == ".scp"
     ids: list[str] = []
@@ -107,32 +109,58 @@ def _read_vectors(path: Path, allow_pipes: bool) -> dict[str, Array]:
     if not rows:
         raise InputError(f"{path} is empty; it needs a vector for each id")
     columns = {"embeddings": np.stack(rows), "id": as_column(ids, path)}
-    notes = _read_notes(path)
     return columns | (_noted(notes, ids, rows, path) if notes else _sessions(path.parent, ids))
 
 
 def extractor_of(path: Path) -> str | None:
-    return notes.extractor if (notes := _read_notes(path)) else None
+    return notes.extractor if (notes := _find_notes(path)[0]) else None
 
 
-def _durations_beside(path: Path, ids: Array) -> Array | None:
+def _find_notes(path: Path) -> tuple[_Notes | None, list[Path]]:
+    """The notes, and the files X whose X.utt2dur and X.utt2spk may describe these vectors.
+
+    An scp that was filtered or joined from others has none of its own, but its archives do.
+    """
+    notes = _read_notes(path)
+    if notes or path.suffix.lower() != ".scp":
+        return notes, [path]
+    homes = archives_of(path)
+    found = {ark: one for ark in dict.fromkeys(homes.values()) if (one := _read_notes(ark))}
+    items = {
+        name: found[ark].items[name]
+        for name, ark in homes.items()
+        if ark in found and name in found[ark].items
+    }
+    if not items or len(items) < len(homes):
+        return None, [path]
+    (first, notes), *others = found.items()
+    for ark, other in others:
+        if not same_extractor(notes.extractor, other.extractor):
+            raise InputError(f"{path} mixes {first} and {ark}, which come from two extractors")
+    return _Notes(_NOTES_VERSION, notes.extractor, items), [*found, path]
+
+
+def _tables(owners: list[Path], suffix: str) -> list[Path]:
+    return [table for owner in owners if (table := owner.with_suffix(suffix)).is_file()]
+
+
+def _durations_beside(path: Path, owners: list[Path], ids: Array) -> Array | None:
     """From X.utt2dur, or else the folder's `utt2dur`, which may be about other ids."""
-    table = next(
-        filter(Path.is_file, [path.with_suffix(".utt2dur"), path.parent / "utt2dur"]), None
-    )
-    if table is None:
+    tables = _tables(owners, ".utt2dur") or _tables([path.parent / "utt2dur"], "")
+    if not tables:
         return None
-    durations = read_utt2dur(table)
+    durations = {name: value for table in tables for name, value in read_utt2dur(table).items()}
     if lacking := [name for name in ids if name not in durations]:
-        log.warning("Not using %s, which lacks %s", table, some(lacking))
+        log.warning("Not using %s, which lacks %s", tables[-1], some(lacking))
         return None
     return np.array([durations[name] for name in ids])
 
 
-def _speakers_beside(path: Path, ids: Array) -> Array | None:
+def _speakers_beside(path: Path, owners: list[Path], ids: Array) -> Array | None:
     """From X.utt2spk, or else the folder's `utt2spk` or `spk2utt`; empty where unknown."""
-    own = path.with_suffix(".utt2spk")
-    speakers = read_utt2spk(own) if own.is_file() else speakers_in(path.parent)
+    tables = _tables(owners, ".utt2spk")
+    own = {name: who for table in tables for name, who in read_utt2spk(table).items()}
+    speakers = own or speakers_in(path.parent)
     found = [speakers.get(name, "") for name in ids]
     return as_column(found, path.parent) if any(found) else None
 
@@ -151,7 +179,7 @@ def _noted(notes: _Notes, ids: list[str], rows: list[Array], path: Path) -> dict
         # Kaldi's programs know nothing of the notes, and may have rewritten the archive.
         if name not in notes.items or notes.items[name].checksum != _checksum(row):
             raise InputError(
-                f"{name} in {path} is not the vector that {path.with_suffix(_NOTES).name} "
+                f"{name} in {path} is not the vector that the {_NOTES} beside its archive "
                 "describes; embed the audio again, or remove that file"
             )
     columns = {field: [getattr(notes.items[name], field) for name in ids] for field in _NOTED}

@@ -5,6 +5,15 @@ from pathlib import Path
 import pytest
 from cli.stores import ENROL, OTHER, SAME, answer, enter_with_store, refusal, run
 
+WRITERS = (
+    "embed kaldi -o e.ark",
+    "embed kaldi -o e.npz",
+    "score e.scp --trials key -o scores",
+    "calibrate fit scores --key key -o fitted",
+    "speakers --store people.db save-model saved",
+    "speakers --store people.db export people.npz",
+)
+
 
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
@@ -15,7 +24,9 @@ def folder(tmp_path_factory):
         Path("kaldi/wav.scp").write_text(f"a {ENROL}\nb {SAME}\nc {OTHER}\n")
         Path("kaldi/utt2spk").write_text("a ann\nb ann\nc bob\n")
         Path("key").write_text("a b target\na c nontarget\n")
-        for line in ("embed kaldi -o e.ark", "score e.scp --trials key -o scores"):
+        Path("vox").write_text("1 a/1.wav a/2.wav\n0 a/1.wav b/1.wav\n")
+        Path("calls.csv").write_text("id,Path\na,a.wav\n")
+        for line in WRITERS:
             assert run(line).exit_code == 0
         yield
 
@@ -30,7 +41,14 @@ def folder(tmp_path_factory):
         ("score e.scp --trials key -o", "e.ark", "is also an input"),
         ("eval scores --key key --report", "scores", "is also an input"),
         ("eval scores --key key --report", "key", "is also an input"),
-        ("eval scores --key key --report", "e.scp", "name an .html file"),
+        ("eval scores --key key --report", "e.scp", "is a file of embeddings"),
+        ("score e.scp --trials key -o", "saved", "is a model"),
+        ("score kaldi --trials key -o", "e.npz", "is a file of embeddings"),
+        ("score e.scp --trials key -o", "vox", "is a key"),
+        ("calibrate fit scores --key key -o", "saved", "is a model"),
+        ("calibrate apply scores --calibration fitted -o", "key", "is a key"),
+        ("calibrate e.npz -o", "fitted", "is a calibration"),
+        ("train e.npz -o", "calls.csv", "is a manifest"),
     ],
 )
 def test_source_data_is_never_replaced(line, victim, cause):
@@ -46,6 +64,11 @@ def test_an_older_output_is_replaced():
     assert run("embed kaldi -o again.ark").exit_code == 0
     assert Path("kaldi/scores").read_text() == Path("scores").read_text()
     assert Path("again.ark").read_bytes().startswith(b"a \0B")
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_command_replaces_its_own_kind_of_file(line):
+    assert run(line).exit_code == 0
 
 
 def test_a_report_is_not_given_the_name_of_another_format():

@@ -7,6 +7,7 @@ import click
 
 from brevox.adaptation import adapt, load_data
 from brevox.cli.options import (
+    MODEL,
     PATH,
     check_output,
     check_spares_audio,
@@ -40,7 +41,7 @@ def command(
 
     Follow it with `brevox calibrate`.
     """
-    check_output(output, data, model, utt2dur)
+    check_output(output, data, model, utt2dur, kind=MODEL)
     items, loaded = load_data(data, load(model), where, allow_pipes=allow_pipes, utt2dur=utt2dur)
     check_spares_audio(output, items)
     done = adapt(items, loaded, name=output.stem)

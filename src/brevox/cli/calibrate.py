@@ -7,10 +7,14 @@ from typing import cast
 import click
 
 from brevox.calibration import AnyCalibrator, Calibrator, Logistic, Qmf
+from brevox.cli.layout import layout_option
 from brevox.cli.options import (
+    CALIBRATION,
+    MODEL,
     PATH,
     check_output,
     check_spares_audio,
+    enrol_option,
     features_option,
     json_option,
     model_option,
@@ -23,7 +27,8 @@ from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.formats import model_file
 from brevox.formats.durations import read_durations
-from brevox.formats.scores import read_scores, write_scores
+from brevox.formats.enrolments import read_enrolments
+from brevox.formats.scores import ScoreLayout, read_scores, write_scores
 from brevox.formats.trials import Trials, read_key
 from brevox.metrics import cllr
 
@@ -84,7 +89,7 @@ def calibrate_model(
     from brevox.adaptation import calibrate, load_data
     from brevox.model import load
 
-    check_output(output, data, model, utt2dur, utt2spk)
+    check_output(output, data, model, utt2dur, utt2spk, kind=MODEL)
     items, loaded = load_data(
         data,
         load(model, features=features),
@@ -103,6 +108,7 @@ def calibrate_model(
 @click.argument("scores", type=FILE)
 @click.option("--key", required=True, type=FILE, help="The trials with their labels.")
 @data_option
+@enrol_option
 @click.option(
     "--method",
     type=click.Choice(list(METHODS), case_sensitive=False),
@@ -121,18 +127,19 @@ def fit(
     scores: Path,
     key: Path,
     data: Path | None,
+    enrol: Path | None,
     method: str | None,
     prior: float,
     output: Path,
     as_json: bool,
 ) -> None:
     """Learn a calibration from SCORES of speakers that the system was not trained on."""
-    check_output(output, scores, key, data)
+    check_output(output, scores, key, data, enrol, kind=CALIBRATION)
     method = method or ("qmf" if data else "logistic")
     calibrator = METHODS[method](prior=prior)
     trials, is_target = read_key(key)
     raw = read_scores(scores).of(trials)
-    sides = _qualities(calibrator, trials, data)
+    sides = _qualities(calibrator, trials, data, enrol)
     calibrator.fit(raw, is_target, *sides)
     model_file.save(output, calibrator)
     before, after = cllr(raw, is_target), cllr(calibrator.transform(raw, *sides), is_target)
@@ -151,21 +158,30 @@ def fit(
 @click.argument("scores", type=FILE)
 @click.option("--calibration", required=True, type=FILE, help="A file from `calibrate fit`.")
 @data_option
+@enrol_option
+@layout_option
 @click.option("-o", "--output", required=True, type=FILE, help="The file of LLRs to write.")
-def apply(scores: Path, calibration: Path, data: Path | None, output: Path) -> None:
+def apply(
+    scores: Path,
+    calibration: Path,
+    data: Path | None,
+    enrol: Path | None,
+    layout: ScoreLayout,
+    output: Path,
+) -> None:
     """Calibrate other SCORES of the same system."""
     from brevox.model.soundness import check_calibrator
 
-    check_output(output, scores, calibration, data)
+    check_output(output, scores, calibration, data, enrol)
     calibrator = model_file.load(calibration, cast(type[Calibrator], AnyCalibrator))
     check_calibrator(calibrator, calibration)
     raw = read_scores(scores)
-    sides = _qualities(calibrator, raw.trials, data)
-    write_scores(output, raw.trials, calibrator.transform(raw.values, *sides))
+    sides = _qualities(calibrator, raw.trials, data, enrol)
+    write_scores(output, raw.trials, calibrator.transform(raw.values, *sides), layout)
 
 
 def _qualities(
-    calibrator: Calibrator, trials: Trials, data: Path | None
+    calibrator: Calibrator, trials: Trials, data: Path | None, enrol_map: Path | None
 ) -> tuple[Qualities | None, Qualities | None]:
     """Of each trial's enrolment and test, if the calibrator uses them."""
     if isinstance(calibrator, Logistic):
@@ -175,5 +191,6 @@ def _qualities(
     known = read_durations(data)
     if known.seconds is None:
         raise InputError(f"{data} lacks durations; give every row its seconds, or start and end")
-    enrol, test = trials.rows(known.ids)
-    return Qualities(known.seconds[enrol]), Qualities(known.seconds[test])
+    enrolments = read_enrolments(enrol_map) if enrol_map else None
+    enrol, test = trials.seconds(known.ids, known.seconds, enrolments)
+    return Qualities(enrol), Qualities(test)

@@ -7,7 +7,7 @@ from typing import get_args
 import click
 
 from brevox.backend.kaldi_plda import PldaNorm
-from brevox.cli.options import PATH, check_output
+from brevox.cli.options import MODEL, PATH, check_output
 from brevox.core.errors import InputError
 from brevox.model import load
 from brevox.model.kaldi import FILES, export_kaldi, import_kaldi
@@ -37,7 +37,7 @@ def command(
     write such a folder, and print the Kaldi command that scores with it.
     """
     if Path(source).is_dir():
-        check_output(output, *(Path(source, name) for name in FILES))
+        check_output(output, *(Path(source, name) for name in FILES), kind=MODEL)
         import_kaldi(source, length_norm=not no_length_norm, plda_norm=plda_norm).save(output)
     elif Path(source).name in FILES:
         raise InputError(f"{source} is one part of a Kaldi back end; name its folder")

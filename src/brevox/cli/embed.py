@@ -6,6 +6,7 @@ import click
 
 from brevox.cli.compute import device_option
 from brevox.cli.options import (
+    EMBEDDINGS,
     PATH,
     check_output,
     end_with_refusals,
@@ -42,7 +43,7 @@ def command(
 ) -> None:
     """Embed each segment of DATA: speaker folders, a manifest, a Kaldi directory or one file."""
     for file in output_files(output, text=text):
-        check_output(file, data, data / RECORDINGS, model)
+        check_output(file, data, data / RECORDINGS, model, kind=EMBEDDINGS)
     loaded = load(model, features=features)
     done = loaded.embed_segments(read_segments(data, where, allow_pipes=allow_pipes))
     if done.embeddings is not None:

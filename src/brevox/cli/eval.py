@@ -82,7 +82,7 @@ def _seconds_and_speakers(
     enrol, test = trials.rows(known.ids, read_enrolments(enrol_map) if enrol_map else None)
     seconds = speakers = None
     if known.seconds is None:
-        log.warning("No metrics by duration: not every row of %s has seconds or an end", data)
+        log.warning("No metrics by duration: %s does not give every id its seconds", data)
     else:
         seconds = known.seconds[test]
     if known.speakers is None:

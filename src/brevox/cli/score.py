@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import get_args
 
 import click
 import msgspec
 
 from brevox.cli.compute import device_option
+from brevox.cli.layout import layout_option
 from brevox.cli.options import (
     PATH,
     check_output,
@@ -43,12 +43,7 @@ log = logging.getLogger(__name__)
 )
 @enrol_option
 @click.option("-o", "--output", type=PATH, required=True, metavar="SCORES", help="File to write.")
-@click.option(
-    "--layout",
-    type=click.Choice(get_args(ScoreLayout)),
-    default="kaldi",
-    help="By default `enrol test llr`; or NIST's table, or SdSV's bare column.",
-)
+@layout_option
 @click.option("--raw", is_flag=True, help="Write the back end's scores, without calibration.")
 @model_option
 @features_option

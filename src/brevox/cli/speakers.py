@@ -8,6 +8,8 @@ import click
 from click.core import ParameterSource
 
 from brevox.cli.options import (
+    EMBEDDINGS,
+    MODEL,
     PATH,
     check_output,
     chosen_mode,
@@ -83,7 +85,7 @@ def remove(names: tuple[str, ...], store: Path | None) -> None:
 def export(file: Path, names: tuple[str, ...], store: Path | None) -> None:
     """Write these speakers, or all, with the model to a file that only you can read."""
     with open_store(_chosen(store), must_exist=True) as opened:
-        check_output(file, opened.path)
+        check_output(file, opened.path, kind=EMBEDDINGS)
         log.info("Wrote %d speaker(s) to %s", opened.export_speakers(file, names or None), file)
 
 
@@ -119,6 +121,6 @@ def set_model(model: str, store: Path | None) -> None:
 def save_model(file: Path, store: Path | None) -> None:
     """Write the store's model to FILE, to adapt or recalibrate it."""
     with open_store(_chosen(store), must_exist=True) as opened:
-        check_output(file, opened.path)
+        check_output(file, opened.path, kind=MODEL)
         opened.model.save(file)
     log.info("Wrote %s", file)

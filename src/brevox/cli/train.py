@@ -10,6 +10,7 @@ import msgspec
 
 from brevox.cli.compute import device_option
 from brevox.cli.options import (
+    MODEL,
     PATH,
     check_output,
     check_spares_audio,
@@ -74,7 +75,7 @@ def command(
 
     After an interruption, run the same command again to resume.
     """
-    check_output(output, data, recipe, extractor, utt2dur, utt2spk)
+    check_output(output, data, recipe, extractor, utt2dur, utt2spk, kind=MODEL)
     if names_network(output):
         raise InputError(f"{output} would be taken for a network; name it {output.stem}.brevox")
     network = None if extractor == "ivector" else extractor

@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from adaptation.domains import away, home, measure, model, raw, trial_llrs, unlabelled
+from backend.voices import draw_voices
 
 import brevox
 from brevox.adaptation import adapt
+from brevox.adaptation.domain import Domain, draw_sample
 from brevox.formats import model_file
 from brevox.model.verification import Policy, decide
 
@@ -26,6 +28,13 @@ def test_the_home_domain_comes_to_no_harm(kind, speakers):
     done, others = adapt(unlabelled(home(speakers, 1)), model(kind)), home(30, 2)
     assert not done.moved
     assert measure(done.model, others).cllr < measure(model(kind), others).cllr + 0.005
+
+
+def test_a_persons_sessions_join_the_cohort_as_one_speaker(rng):
+    given = draw_voices(rng, 12, 4, cuts=0, dim=100)
+    guessed = Domain.of(draw_sample(unlabelled(given))).with_guessed_speakers().speakers
+    assert len(set(zip(given.speakers, guessed, strict=True))) == 12
+    assert len(set(guessed)) >= 6
 
 
 def test_more_data_take_more_of_the_cohort():
@@ -72,7 +81,7 @@ def test_the_new_domain_becomes_familiar():
     [
         (away(7, 1, sessions=1), "at least 8 recordings"),
         (away(2, 1, sessions=10), "too few different voices"),
-        (replace(away(10, 1), vectors=np.ones((150, 40))), "too few different voices"),
+        (replace(away(10, 1), vectors=np.full((150, 40), 2.0)), "too few different voices"),
         (replace(away(10, 1), vectors=np.ones((150, 7))), "40"),
         ([], "no audio or embeddings"),
     ],

@@ -14,8 +14,12 @@ def test_equals_a_naive_adaptive_s_norm_whatever_the_batch(rng, scorer):
     def raw(one, other):
         return backend.scorer.score(one.vectors, other.vectors, one.qualities, other.qualities)
 
+    def nearest(side):
+        scores, speakers = raw(side, cohort.members)[0], cohort.members.speakers
+        return np.sort(scores[speakers != speakers[scores.argmax()]])[-10:]
+
     def naive(one, other):
-        tops = [np.sort(raw(side, cohort.members)[0])[-10:] for side in (one, other)]
+        tops = [nearest(one), nearest(other)]
         return np.mean([(raw(one, other).item() - top.mean()) / top.std() for top in tops])
 
     rows = [data[k : k + 1] for k in range(len(data))]
@@ -41,3 +45,14 @@ def test_a_small_training_set_is_taken_whole(rng):
     side = backend.prepare(data)
     assert len(backend.cohort.members) == 4
     assert np.isfinite(side.matrix(side)).all()
+
+
+def test_the_cohorts_own_speakers_stand_out_as_strangers_do(rng):
+    known, strangers = draw_voices(rng, 8, 4, dim=100), draw_voices(rng, 8, 4, dim=100)
+    backend = Backend(scorer=Cosine(), cohort=Cohort(nearest_share=0.4)).fit(known)
+
+    def typical_target(data):
+        side = backend.prepare(data[:32])
+        return np.median(side[0::2].pairs(side[1::2]))
+
+    assert typical_target(known) == pytest.approx(typical_target(strangers), rel=0.3)

@@ -155,3 +155,16 @@ def test_refuses_what_it_cannot_use(rng):
         fit(Joint(), replace(data, speakers=np.full(len(data), "")))
     with pytest.raises(InputError, match="bandwidth_hz"):
         scores(fit(Joint(), data), data, draw_voices(rng))
+
+
+def test_narrow_band_errors_are_not_magnified_where_a_voice_hardly_varies(rng, monkeypatch):
+    def draw():
+        data = draw_voices(rng, 150, channels=True)
+        quiet = data.vectors * np.r_[np.ones(10), np.full(10, 0.1)]
+        lost = (data.qualities.bandwidth_hz < 4000)[:, None] * rng.normal(0, 0.5, quiet.shape)
+        return replace(data, vectors=quiet + lost)
+
+    training, test = draw(), draw()[::2]
+    damped = cost(Backend(scorer=Joint(shrinkage=0.1)).fit(training), test)
+    monkeypatch.setattr("brevox.backend.joint_block._damped", lambda mapping, _: mapping)
+    assert damped < cost(Backend(scorer=Joint(shrinkage=0.1)).fit(training), test)

@@ -34,7 +34,7 @@ def run(*words):
 
 @pytest.fixture(autouse=True)
 def small_tasks(monkeypatch):
-    monkeypatch.setattr("brevox.core.segment._TASK_BYTES", 400_000)
+    monkeypatch.setattr("brevox.core.file_tasks._TASK_BYTES", 400_000)
     monkeypatch.setattr(cuts, "_BATCH_SECONDS", 40)
     monkeypatch.setattr(statistics, "_LEAST_FILES_IN_TASK", 1)
     monkeypatch.setattr("brevox.model.trial_lists.LEAST_BLOCK_TRIALS", 100)

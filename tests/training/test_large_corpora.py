@@ -95,7 +95,7 @@ def test_one_segment_that_the_extractor_fails_on_does_not_lose_the_others(voices
 
 
 def test_processes_give_the_same_bits_as_one_thread(voices, monkeypatch):
-    monkeypatch.setattr("brevox.core.segment._TASK_BYTES", 300_000)
+    monkeypatch.setattr("brevox.core.file_tasks._TASK_BYTES", 300_000)
     monkeypatch.setattr(tasks, "_TRIAL_SECONDS", -1)
     monkeypatch.setattr(tasks, "_WORTH_PROCESSES_SECONDS", -1)
     model, vectors = brevox.load(), []

@@ -14,6 +14,7 @@ from brevox.core.embeddings import Embeddings, Qualities
 from brevox.extractors import TotalVariability
 from brevox.formats import model_file
 from brevox.formats.data import read_data
+from brevox.formats.embeddings import write_embeddings
 from brevox.formats.manifest import read_segments
 from brevox.metrics import eer
 from brevox.recipe import read_recipe
@@ -145,13 +146,31 @@ def test_llrs_on_new_speakers_are_calibrated_at_every_duration(rng):
         model.embed((np.zeros(16000), 16000))
 
 
-def test_labels_that_mean_nothing_give_no_evidence(rng):
+def test_labels_that_mean_nothing_are_refused(rng):
     """A calibration that had seen its back end's speakers would be confident here."""
     data = drawn_embeddings(rng, 60, dim=40)
     sessions = data.sessions.astype(int)
     data = replace(data, speakers=(rng.permutation(sessions.max() + 1) // 3)[sessions].astype(str))
-    validation = brevox.train(data, "plda").support.validation
-    assert abs(validation.llrs).mean() < 0.3
+    with pytest.raises(brevox.InputError, match="check the speaker labels"):
+        brevox.train(data, "plda")
+
+
+def test_a_file_of_embeddings_keeps_its_extractor_and_needs_no_durations_for_plda(rng, tmp_path):
+    data, path = drawn_embeddings(rng, 30), tmp_path / "own.npz"
+    write_embeddings(path, data, extractor="0123456789abcdef")
+    assert brevox.train(path, "plda").extractor_fingerprint == "0123456789abcdef"
+    np.savez(path, embeddings=data.vectors, id=data.ids, speaker=data.speakers)
+    assert brevox.train(path, "plda").extractor_fingerprint is None
+
+
+def test_a_model_accepts_the_few_speakers_that_it_was_trained_on(rng):
+    data = drawn_embeddings(rng, 10, dim=60)
+    recipe = read_recipe("default")
+    recipe.training = msgspec.structs.replace(recipe.training, shrinkages=())
+    model = brevox.train(data, recipe)
+    whole = model.prepare(data[::5])
+    assert model.recipe.backend.cohort
+    assert model.score(whole, whole, np.arange(0, 30, 3), np.arange(1, 30, 3)).min() > 1
 
 
 def test_the_model_may_not_replace_a_recording(voices):

@@ -55,7 +55,7 @@ def adapt(data: Data, model: Model, *, name: str | None = None) -> Adaptation:
         calibrator.origin_ = Origin(backend=old, sample=sample)
         recipe = msgspec.structs.replace(
             recipe,
-            backend=join_cohort(new, domain.embeddings, domain.voices),
+            backend=join_cohort(new, domain, domain.voices),
             calibrator=calibrator,
         )
         if support:

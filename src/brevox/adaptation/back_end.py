@@ -42,16 +42,18 @@ def shift_back_end(backend: Backend, domain: Domain) -> Backend:
     return moved
 
 
-def join_cohort(backend: Backend, embeddings: Embeddings, voices: float) -> Backend:
-    """Some of `embeddings` take places in the cohort, in proportion to `voices`."""
+def join_cohort(backend: Backend, domain: Domain, voices: float) -> Backend:
+    """Some of the domain's segments take places in the cohort, in proportion to `voices`."""
     if (cohort := backend.cohort) is None:
         return backend
     places = math.ceil(cohort.size * min(voices / _VOICES_TO_FILL_COHORT, 1))
-    new = msgspec.structs.replace(cohort, size=places).fit(embeddings).members
+    new = msgspec.structs.replace(cohort, size=places).fit(domain.with_guessed_speakers()).members
     old = cohort.members[: cohort.size - len(new)]
     given, kept = new.qualities.columns(), old.qualities.columns()
     qualities = Qualities(**{name: np.r_[given[name], kept[name]] for name in given.keys() & kept})
-    members = Embeddings(np.r_[new.vectors, old.vectors], qualities, np.arange(len(qualities)))
+    first, second = (one.ids if one.speakers is None else one.speakers for one in (new, old))
+    speakers, ids = np.r_[first, len(first) + second], np.arange(len(qualities))
+    members = Embeddings(np.r_[new.vectors, old.vectors], qualities, ids, speakers)
     return msgspec.structs.replace(backend, cohort=msgspec.structs.replace(cohort).fit(members))
 
 

@@ -27,7 +27,7 @@ from brevox.metrics.intervals import MIN_SPEAKERS
 from brevox.model import Model
 from brevox.model.false_accept import Impostors
 from brevox.model.support import Support
-from brevox.training.back_end import likest_sessions, population_of, validation_of
+from brevox.training.back_end import EER_OF_GUESSING, likest_sessions, population_of, validation_of
 from brevox.training.examples import Examples
 from brevox.training.folds import assign_folds
 from brevox.training.trials import HeldOutTrials, draw_trials, supported_bounds
@@ -36,7 +36,6 @@ _DRAWS_PER_SPEAKER, _MOST_DRAWS = 600, 60_000
 # Keeps a first calibration's scale finite where the trials hold hardly an error.
 _FIRST_RIDGE = 0.05
 _TOLERATED_MISCALIBRATION = 0.1
-_EER_OF_GUESSING = 0.45
 _RESAMPLES = 200
 
 
@@ -76,7 +75,7 @@ def calibrate(
     start = Corrected.of(model.recipe.calibrator)
     raw, shared_sessions = fair_scores(model.recipe.backend, start.origin_, examples, trials)
     scored = _Scored(examples, trials, raw)
-    if speakers >= MIN_SPEAKERS and evaluate(raw.scores, trials.is_target).eer >= _EER_OF_GUESSING:
+    if speakers >= MIN_SPEAKERS and evaluate(raw.scores, trials.is_target).eer >= EER_OF_GUESSING:
         raise InputError("the model cannot tell these speakers apart; check the speaker labels")
 
     # Each pair of speakers counts as one trial: two barely move the prior, and fifty swamp it.

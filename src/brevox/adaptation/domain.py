@@ -7,12 +7,14 @@ import numpy as np
 
 from brevox.adaptation.moments import count_voices
 from brevox.backend import is_long_version, long_short_pairs, long_version_rows
+from brevox.backend.transforms import unit_length
 from brevox.calibration.corrected import Sample
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
 from brevox.training.copies import seeded
 
 _MOST_SESSIONS, _MOST_CUTS = 4000, 4000
+_CLUSTERS_PER_VOICE, _LEAST_CLUSTERS = 0.6, 3
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,8 @@ class Domain:
         vectors, sessions = sample.vectors.astype(np.float64), sample.sessions
         seconds = sample.qualities.seconds
         is_long = is_long_version(sessions, seconds)
-        ids = np.arange(len(vectors))
         return cls(
-            # Each session stands in for a speaker, so that a cohort draws on all of them.
-            Embeddings(vectors, sample.qualities, ids, speakers=sessions, sessions=sessions),
+            Embeddings(vectors, sample.qualities, np.arange(len(vectors)), sessions=sessions),
             is_long,
             *long_short_pairs(sessions, seconds),
             count_voices(vectors[is_long]),
@@ -43,6 +43,20 @@ class Domain:
     @property
     def sessions(self) -> int:
         return int(self.is_long.sum())
+
+    def with_guessed_speakers(self) -> Embeddings:
+        """Sessions clustered by voice. To merge two people costs less than to split one."""
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        embeddings, long = self.embeddings, self.embeddings[self.is_long]
+        assert embeddings.sessions is not None
+        assert long.sessions is not None
+        directions = unit_length(long.vectors - long.vectors.mean(axis=0))
+        distances = (1 - directions @ directions.T)[~np.tri(len(long), dtype=bool)].clip(0)
+        count = max(_LEAST_CLUSTERS, round(_CLUSTERS_PER_VOICE * self.voices))
+        clusters = np.zeros(embeddings.sessions.max() + 1, int)
+        clusters[long.sessions] = fcluster(linkage(distances, "average"), count, "maxclust")
+        return replace(embeddings, speakers=clusters[embeddings.sessions])
 
 
 def draw_sample(embeddings: Embeddings) -> Sample:

@@ -80,7 +80,7 @@ def fair_scores(
             others = Sample(sample.vectors[rows], sample.qualities[rows], sample.sessions[rows])
             domain = Domain.of(others)
             # As many places as in the real cohort, or the scores would have another scale.
-            fitted = join_cohort(shift_back_end(fitted, domain), domain.embeddings, voices)
+            fitted = join_cohort(shift_back_end(fitted, domain), domain, voices)
         parts.append((served, _score(fitted, examples, trials[served])))
     return ScoredTrials.merge(parts), int((owners != _NOBODY).sum())
 

@@ -7,7 +7,7 @@ from brevox.adaptation.domain import Domain
 from brevox.adaptation.moments import credible_shift, widen
 from brevox.backend import Joint
 from brevox.backend.covariance import Spectrum, discriminants
-from brevox.backend.joint_block import JointBlock, Terms, to_wide_band
+from brevox.backend.joint_block import JointBlock, Terms
 from brevox.backend.transforms import unit_length
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
@@ -44,10 +44,7 @@ def carry_along(members: Embeddings, old: Joint, new: Joint) -> Array:
 
 def _move_block(block: JointBlock, vectors: Array, terms: Terms, domain: Domain) -> JointBlock:
     # The centre stays, because the narrow-band mapping was learned about it.
-    points = to_wide_band(
-        unit_length(vectors - block.centre), terms.narrowness, block.narrow_mapping
-    )
-    residuals = points @ block.projection - terms.design @ block.shifts
+    residuals = block.centred(vectors, terms)
     block = _move_durations(block, residuals, terms.design, domain)
     block = _move_mean(block, residuals, terms.design, domain)
     return _move_covariances(block, residuals, terms.design, domain)

@@ -15,10 +15,15 @@ from brevox.core.stage import UNFITTED, Count, Fraction, Positive, Stage
 
 _BLOCK_ROWS = 2048
 _LEAST_NEAREST = 5
+_LEAST_SPEAKERS_TO_SPARE_ONE = 3
 
 
 class Cohort(Stage, kw_only=True):
-    """Each side of a trial is measured against the members that resemble it most."""
+    """Each side of a trial is measured against the members that resemble it most.
+
+    The likest speaker of all is left out. People verify the speakers that they trained on, and
+    against their own recordings no score would stand out.
+    """
 
     size: Count = 1000
     nearest_share: Fraction = 0.15
@@ -29,6 +34,8 @@ class Cohort(Stage, kw_only=True):
     """In half precision, as shares of `scale_`."""
     scale_: float = 1.0
     qualities_: Qualities | None = None
+    speakers_: Array | None = None
+    """A number for each member's speaker, unless they are too few to leave one out."""
 
     def fit(self, embeddings: Embeddings) -> Self:
         """Take random training segments, from as many speakers as possible."""
@@ -39,7 +46,11 @@ class Cohort(Stage, kw_only=True):
         order = np.lexsort([is_short, speakers])
         turn = np.empty(len(order), int)
         turn[order] = np.arange(len(order)) - np.searchsorted(speakers[order], speakers[order])
-        members = embeddings[shuffled[np.lexsort([turn, is_short])[: self.size]]]
+        chosen = np.lexsort([turn, is_short])[: self.size]
+        members = embeddings[shuffled[chosen]]
+        names, numbers = np.unique(speakers[chosen], return_inverse=True)
+        is_enough = len(names) >= _LEAST_SPEAKERS_TO_SPARE_ONE
+        self.speakers_ = numbers.astype(np.int32) if is_enough else None
         self.scale_ = float(abs(members.vectors).max()) or 1.0
         self.qualities_ = replace(members.qualities, channel_trace=None)
         self.vectors_ = (members.vectors / self.scale_).astype(np.float16)
@@ -50,7 +61,7 @@ class Cohort(Stage, kw_only=True):
         self.check_fitted()
         assert self.qualities_ is not None
         vectors = np.multiply(self.vectors_, self.scale_, dtype=np.float64)
-        return Embeddings(vectors, self.qualities_, np.arange(len(vectors)))
+        return Embeddings(vectors, self.qualities_, np.arange(len(vectors)), self.speakers_)
 
     def standardise(self, side: Side, members: Side) -> Standardised:
         """`members` is this cohort, prepared as `side` was."""
@@ -63,6 +74,9 @@ class Cohort(Stage, kw_only=True):
 
     def moments(self, scores: Array) -> Array:
         """The mean and deviation of each row's highest scores, from (n, members)."""
+        if self.speakers_ is not None:
+            is_likest = self.speakers_[scores.argmax(axis=1), None] == self.speakers_
+            scores = np.where(is_likest, scores.min(axis=1, keepdims=True), scores)
         members = scores.shape[1]
         skipped = max(0, members - max(_LEAST_NEAREST, round(self.nearest_share * members)))
         top = np.partition(scores, skipped, axis=1)[:, skipped:]

@@ -65,15 +65,17 @@ class JointBlock(Stage, kw_only=True):
     log_noises: Array
     """The coefficients of m, (k, dim), and of A and log c, (k,)."""
 
+    def centred(self, vectors: Array, terms: Terms) -> Array:
+        """y − m, in the model's basis."""
+        points = _wide_band_points(vectors - self.centre, terms.narrowness, self.narrow_mapping)
+        return np.asarray(points @ self.projection - terms.design @ self.shifts)
+
     def evidence(self, vectors: Array, terms: Terms) -> GradedEvidence:
-        points = to_wide_band(
-            unit_length(vectors - self.centre), terms.narrowness, self.narrow_mapping
-        )
         gain = np.maximum(terms.design @ self.gains, _LEAST_GAIN)
         spread = (
             gain**2 * self.recording + np.exp(terms.design @ self.log_noises)
         ) / terms.shortfall
-        linear = points @ self.projection - terms.design @ self.shifts
+        linear = self.centred(vectors, terms)
         linear *= (gain / spread)[:, None]
         return GradedEvidence(linear * np.sqrt(self.between), gain**2 / spread, self.between)
 
@@ -84,7 +86,7 @@ class JointBlock(Stage, kw_only=True):
         points = unit_length(vectors - centre)
         narrow = (terms.narrowness[rows.short] > 0.75) & is_wide[rows.long]
         mapping = _narrow_mapping(points[rows.short[narrow]], points[rows.long[narrow]])
-        points = to_wide_band(points, terms.narrowness, mapping)
+        points = _wide_band_points(points, terms.narrowness, mapping)
 
         labelled = rows.speakers >= 0
         every = _statistics(points, rows.speakers, labelled & is_wide)
@@ -95,9 +97,11 @@ class JointBlock(Stage, kw_only=True):
             within = within + _LONG_VARIATION_WEIGHT * long.within_scatter / _freedom(long)
         softening = shrinkage**_WITHIN_SHRINKAGE_POWER
         between = shrink(np.atleast_2d(np.cov(every.means.T)), shrinkage)
-        ratios, projection = discriminants(
-            between, Spectrum.of(within, "within-speaker covariance", softening), len(between)
-        )
+        spectrum = Spectrum.of(within, "within-speaker covariance", softening)
+        ratios, projection = discriminants(between, spectrum, len(between))
+        if mapping is not None:
+            mapping = _damped(mapping, spectrum)
+            points = _wide_band_points(vectors - centre, terms.narrowness, mapping)
         points = points @ projection
 
         mean = points[rows.is_long].mean(axis=0)
@@ -123,8 +127,8 @@ class JointBlock(Stage, kw_only=True):
         )
 
 
-def to_wide_band(points: Array, narrowness: Array, mapping: Array | None) -> Array:
-    narrow = np.flatnonzero(narrowness)
+def _wide_band_points(centred: Array, narrowness: Array, mapping: Array | None) -> Array:
+    points, narrow = unit_length(centred), np.flatnonzero(narrowness)
     if mapping is None or len(narrow) == 0:
         return points
     mapped, share = (
@@ -150,6 +154,13 @@ def _narrow_mapping(narrow: Array, wide: Array) -> Array | None:
     gain = np.vdot(centred, wide) / np.trace(scatter)
     slope = np.linalg.solve(scatter + ridge, centred.T @ wide + gain * ridge)
     return np.vstack([slope, wide.mean(axis=0) - narrow.mean(axis=0) @ slope]).astype(np.float32)
+
+
+def _damped(mapping: Array, within: Spectrum) -> Array:
+    """The mapping errs about equally in every direction, and whitening by S would magnify its
+    errors where S is small. This has a mapped vector whitened by S plus S's mean variance."""
+    kept = within.variances / (within.variances + within.variances.mean())
+    return np.asarray(mapping @ (within.axes * kept) @ within.axes.T, np.float32)
 
 
 def _statistics(points: Array, speakers: Array, chosen: Array) -> SpeakerStatistics:
@@ -179,7 +190,7 @@ def _typical_variation(points: Array, speakers: Array, chosen: Array) -> float:
 def _regress(short: Array, long: Array, design: Array, total: float) -> tuple[Array, Array, Array]:
     """The coefficients of m, A and log c, by least squares.
 
-    A light ridge settles the terms that no pair exercises, at m = 0, A = 1 and a small c.
+    A light ridge settles the terms that no pair exercises. With no pairs, m = 0 and A = 1.
     """
     (count, dim), width = short.shape, design.shape[1]
     first = np.eye(width)[0]

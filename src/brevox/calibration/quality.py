@@ -34,7 +34,7 @@ _UNPREPARED = "this calibration needs the qualities that `Model.prepare` gives"
 class QualityAware(Calibrator, tag="quality", kw_only=True):
     """`coefficients_` hold β, then α, then δ if the sides had channel traces."""
 
-    ridge: Annotated[float, msgspec.Meta(ge=0)] = 1e-5
+    ridge: Annotated[float, msgspec.Meta(ge=0)] = 1e-4
     standing: bool = False
     """Also follow each side's remoteness and its scores against the cohort. A voice in a crowd
     needs a higher score than a rare one, but learning how much takes many speakers."""

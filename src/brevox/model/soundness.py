@@ -204,13 +204,15 @@ def _try_out(model: Model, width: int | None) -> None:
 
 def _sample_of(cohort: Cohort, width: int) -> Cohort:
     """The whole takes long to prepare."""
-    vectors, members = cohort.vectors_, cohort.qualities_
+    vectors, members, speakers = cohort.vectors_, cohort.qualities_, cohort.speakers_
     assert members is not None
-    shapes = {vectors.shape} | {(*column.shape, width) for column in members.columns().values()}
+    columns = [*members.columns().values(), *([] if speakers is None else [speakers])]
+    shapes = {vectors.shape} | {(*column.shape, width) for column in columns}
     _require(len(shapes) == 1, "its cohort does not fit its embeddings")
     _require(len(vectors) <= MOST["size"], f"its cohort has over {MOST['size']} members")
     _require((members.seconds > 0).all() and cohort.scale_ > 0, "its cohort is out of range")
-    return changed(cohort, vectors_=vectors[:_FEW_MEMBERS], qualities_=members[:_FEW_MEMBERS])
+    few = slice(_FEW_MEMBERS)
+    return changed(cohort, vectors_=vectors[few], qualities_=members[few], speakers_=None)
 
 
 def _input_width(backend: Backend) -> int:

@@ -15,7 +15,7 @@ from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.core.progress import quiet_stages
-from brevox.metrics import evaluate
+from brevox.metrics import eer, evaluate
 from brevox.model.support import Population, Support, Validation
 from brevox.recipe import Recipe
 from brevox.training.calibration import fit_calibrator
@@ -32,6 +32,7 @@ from brevox.training.trials import (
 
 log = logging.getLogger(__name__)
 
+EER_OF_GUESSING = 0.45
 _CALIBRATION_DRAWS = 300_000
 _VALIDATION_TRIALS_OF_EACH_KIND = 20_000
 
@@ -61,7 +62,8 @@ def fit_back_end(examples: Examples, recipe: Recipe) -> Support:
     llrs = bounds.apply(recipe.calibrator.transform(scored.scores, *scored.sides))
     metrics = evaluate(llrs, trials.is_target)
     log.info("Held-out speakers: EER %.2f %%, Cllr %.3f", 100 * metrics.eer, metrics.cllr)
-    if metrics.eer >= 0.5:
+    # Calibration would turn inverted scores the right way up.
+    if max(metrics.eer, eer(scored.scores, trials.is_target)) >= EER_OF_GUESSING:
         raise InputError("the model cannot tell held-out speakers apart; check the speaker labels")
     return Support(
         bounds=bounds,

@@ -1,6 +1,6 @@
 """Which speakers are held out together, and which may stand as each other's impostors."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +28,17 @@ def assign_folds(speakers: Array, sessions: Array, groups: Array, folds: int, se
 
 
 def impostor_groups(segments: Sequence[Segment], columns: Sequence[str]) -> Array:
-    """A label for each segment, made of its values in `columns`."""
-    return np.array(
-        [" ".join(s.columns.get(name, "").lower() for name in columns) for s in segments]
-    )
+    """A label for each segment, made of its speaker's values in `columns`."""
+    values = [_speakers_values(segments, name) for name in columns]
+    return np.array([" ".join(column[row] for column in values) for row in range(len(segments))])
+
+
+def _speakers_values(segments: Sequence[Segment], column: str) -> list[str]:
+    """Lists that were typed or joined leave cells empty, and spell one sex in two ways."""
+    typed = [segment.columns.get(column, "").lower() for segment in segments]
+    initials = {word: word[0] for word in ("female", "male") if word[0] in typed}
+    owners = [segment.speaker or segment.session for segment in segments]
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for owner, value in zip(owners, typed, strict=True):
+        votes[owner][initials.get(value, value)] += bool(value)
+    return [votes[owner].most_common(1)[0][0] for owner in owners]

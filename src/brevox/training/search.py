@@ -26,15 +26,19 @@ _DRAWS, _ROWS = 60_000, 16_000
 _NEGLIGIBLE_CLLR_SHARE = 0.005
 # With fewer who have two sessions, a gain from the standing terms is as likely to be chance.
 _LEAST_SPEAKERS_FOR_STANDING = 40
+# Over the square of their number, this is the least ridge that the calibration gets.
+_RIDGE_OF_ONE_SPEAKER = 0.2
 
 
 def choose_settings(examples: Examples, recipe: Recipe) -> None:
-    """Set the shrinkage, and drop the cohort and the standing terms unless they help."""
+    """Set the shrinkage and ridge, and drop the cohort and the standing terms unless they help."""
     backend, plan = recipe.backend, recipe.training
-    calibrators = [recipe.calibrator]
+    calibrators, repeated = [recipe.calibrator], _repeated_speakers(examples)
+    if isinstance(recipe.calibrator, QualityAware):
+        recipe.calibrator.ridge = max(recipe.calibrator.ridge, _RIDGE_OF_ONE_SPEAKER / repeated**2)
     if isinstance(recipe.calibrator, QualityAware) and recipe.calibrator.standing:
         calibrators.insert(0, replace(recipe.calibrator, standing=False))
-        if _repeated_speakers(examples) < _LEAST_SPEAKERS_FOR_STANDING:
+        if repeated < _LEAST_SPEAKERS_FOR_STANDING:
             calibrators.pop()
             recipe.calibrator = calibrators[0]
     if not (plan.shrinkages and isinstance(backend.scorer, Joint | Plda)):

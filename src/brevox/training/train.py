@@ -17,7 +17,9 @@ from brevox.core.tasks import keeping_processes
 from brevox.extractors import IvectorExtractor
 from brevox.extractors.pretrained import ExtractorSource
 from brevox.formats.data import read_data
+from brevox.formats.embeddings import embeddings_extractor, holds_embeddings
 from brevox.model import Model
+from brevox.model.durations import needs_durations_to_train
 from brevox.recipe import Cuts, Recipe, read_recipe
 from brevox.recipe.limits import MOST
 from brevox.recipe.schema import NEURAL_RECIPE
@@ -56,7 +58,10 @@ def train(
     function from samples to a vector. `features` names those of a file that does not.
     """
     fitted = choose_recipe(recipe, extractor)
-    items = read_data(data) if isinstance(data, str | os.PathLike) else data
+    items, made_by = data, None
+    if isinstance(items, str | os.PathLike):
+        made_by = embeddings_extractor(items) if holds_embeddings(items) else None
+        items = read_data(items, needs_durations=needs_durations_to_train(fitted))
     if extractor is not None:
         if isinstance(items, Embeddings):
             raise InputError("--extractor goes with audio, and these are embeddings; drop it")
@@ -68,7 +73,7 @@ def train(
         support = fit_back_end(_examples(items, fitted, cache), fitted)
     if isinstance(items, Embeddings):
         fitted.extractors, fitted.pretrained, fitted.speech_check = [], None, None
-    return Model(name=name, recipe=fitted, support=support)
+    return Model(name=name, recipe=fitted, support=support, embeddings_from=made_by)
 
 
 def _examples(

@@ -104,10 +104,7 @@ def test_strangers_on_one_kind_of_telephone_line_do_not_sound_alike(model, share
 
 
 def test_accuracy_and_calibration_on_the_protocol(shared, tmp_path):
-    """Scored by the protocol's own script, which shares no code with brevox.
-
-    The EER limits guard the figures in docs/results.md against getting worse.
-    """
+    """Scored by the protocol's own script, which shares no code with brevox."""
     speech, trials, scores = shared / "speech", tmp_path / "trials", tmp_path / "scores"
 
     def protocol(*arguments):
@@ -117,7 +114,7 @@ def test_accuracy_and_calibration_on_the_protocol(shared, tmp_path):
     command = ["score", speech / "eval/segments.csv", "--trials", trials, "-o", scores]
     assert CliRunner().invoke(main, list(map(str, command))).exit_code == 0
     report = json.loads(protocol("report", speech / "eval", scores))
-    for role, eer in {"1s": 6.5, "2s": 4.2, "3s": 3.2, "pooled": 3.1}.items():
+    for role, eer in {"1s": 6.5, "2s": 3.9, "3s": 3.2, "pooled": 3.1}.items():
         assert report[role]["eer"] <= eer
     assert report["pooled"]["cllr"] <= 0.15
     for role, found in report.items():

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import av
 import numpy as np
+import scipy  # It loads its slow `signal` package on first use.
 import soxr
-from scipy.signal import firwin2, oaconvolve
 
 from brevox.core.arrays import Array
 
@@ -55,15 +55,15 @@ class Channel:
             return samples.astype(np.float32)
         level = _rms(samples)
         if self.room is not None:
-            samples = oaconvolve(samples, self.room)[: len(samples)]
+            samples = scipy.signal.oaconvolve(samples, self.room)[: len(samples)]
         if self.snr_db is not None:
             noise = self._noise(len(samples), rng, voices)
             samples = samples + noise * (_rms(samples) / _rms(noise) * 10 ** (-self.snr_db / 20))
         if self.microphone is not None:
-            samples = oaconvolve(samples, self.microphone, "same")
+            samples = scipy.signal.oaconvolve(samples, self.microphone, "same")
         if self.line is not None:
             narrow = soxr.resample(
-                oaconvolve(samples, self.line, "same"), self.rate, TELEPHONE_RATE
+                scipy.signal.oaconvolve(samples, self.line, "same"), self.rate, TELEPHONE_RATE
             )
             if self.codec is not None:
                 narrow = _through_codec(
@@ -76,7 +76,7 @@ class Channel:
         if self.noise_colour is not None or not voices:
             white = rng.standard_normal(length, np.float32)
             colour = self.noise_colour
-            return white if colour is None else oaconvolve(white, colour, "same")
+            return white if colour is None else scipy.signal.oaconvolve(white, colour, "same")
         babble = np.zeros(length, np.float32)
         for index in rng.integers(len(voices), size=rng.integers(4, 10)):
             voice = voices[index]
@@ -90,7 +90,7 @@ def _rms(samples: Array) -> float:
 
 def _filter(rate: int, gain_db: Array) -> Array:
     """A linear-phase filter with the given gains at `_grid(rate)`."""
-    taps: Array = firwin2(
+    taps: Array = scipy.signal.firwin2(
         len(gain_db), _grid(rate), 10 ** (gain_db / 20), window="blackman", fs=rate
     )
     return taps.astype(np.float32)
@@ -140,7 +140,7 @@ def _room(rate: int, rng: np.random.Generator) -> Array:
     time = np.arange(int(reverberation_seconds * rate)) / rate
     decay = 10 ** (-3 * time / reverberation_seconds) * (time > rng.uniform(0.002, 0.02))
     white = rng.standard_normal(len(time))
-    dull = oaconvolve(white, _filter(rate, _band_db(rate, 1, 1500, 1)), "same")
+    dull = scipy.signal.oaconvolve(white, _filter(rate, _band_db(rate, 1, 1500, 1)), "same")
     tail = (dull + (white - dull) * decay ** rng.uniform(0, 1)) * decay
     echoes = rng.integers(rate // 500, rate // 12, size=rng.integers(0, 7))
     tail[echoes] += rng.normal(0, 0.5, len(echoes)) * np.linalg.norm(tail)

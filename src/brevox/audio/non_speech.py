@@ -1,7 +1,7 @@
 """Synthetic tones, noise and music, from which a model learns what is not speech."""
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from brevox.core.arrays import Array
 
@@ -33,7 +33,8 @@ def _part(length: int, rate: int, step_seconds: float, rng: np.random.Generator)
 
 
 def _noise(time: Array, rng: np.random.Generator) -> Array:
-    return np.asarray(lfilter([1], [1, -rng.uniform(-0.5, 0.99)], rng.standard_normal(len(time))))
+    feedback = [1, -rng.uniform(-0.5, 0.99)]
+    return np.asarray(scipy.signal.lfilter([1], feedback, rng.standard_normal(len(time))))
 
 
 def _notes(time: Array, rate: int, rng: np.random.Generator) -> list[Array]:

@@ -15,6 +15,8 @@ from brevox.core.devices import DeviceArray, Size, namespace
 from brevox.core.parallel import blocks
 
 _FACTOR_ROWS = Size(cpu=16, gpu=32)
+# Large matrices get higher bands, so as to have no more than this many.
+_MOST_BANDS = 17
 _GRAM_ROWS = Size(cpu=48, gpu=128)
 # Up to this many cells in a stack, one call of the library's solver beats a loop over bands.
 _FEW_CELLS = 100_000
@@ -85,8 +87,8 @@ def _factorise(rows: DeviceArray) -> list[_Pivot]:
 
     Returns each band of rows with U⁻ᵀ of its diagonal block.
     """
-    xp, pivots = namespace(rows), []
-    for band in blocks(rows.shape[1], _FACTOR_ROWS.now):
+    xp, size, pivots = namespace(rows), rows.shape[1], []
+    for band in blocks(size, max(_FACTOR_ROWS.now, -(-size // _MOST_BANDS))):
         done = rows[:, : band.start, band.start :]
         height = band.stop - band.start
         reduced = done[..., :height].mT @ done

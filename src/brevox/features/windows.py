@@ -11,7 +11,9 @@ def sliding_mean(values: Array, behind: int, ahead: int) -> Array:
         return np.full(values.shape, values.sum(axis=0, dtype=np.float64) / count)
     totals = np.zeros((count + 1, *values.shape[1:]))
     totals[1:] = values
-    np.add.accumulate(totals, out=totals)
+    # Each sum waits for the last, so two columns at once, as complex numbers, take no longer.
+    lanes = totals.view(complex) if totals.ndim == 2 and totals.shape[1] % 2 == 0 else totals
+    np.add.accumulate(lanes, out=lanes)
     frame = np.arange(count)
     first, stop = np.maximum(frame - behind, 0), np.minimum(frame + (ahead + 1), count)
     means: Array = totals.take(stop, axis=0)

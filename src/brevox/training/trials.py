@@ -66,7 +66,7 @@ def draw_trials(examples: Examples, seed: int, draws: int) -> HeldOutTrials:
             "too few speakers to calibrate on: no held-out fold has two who can be each other's "
             "impostors; add speakers"
         )
-    kinds = [np.unique(np.sort(pairs), axis=0) for pairs in (targets, impostors)]
+    kinds = [_distinct(pairs) for pairs in (targets, impostors)]
     enrol, test = rng.permuted(np.concatenate(kinds), axis=1).T
     return HeldOutTrials(enrol, test, speakers[enrol] == speakers[test])
 
@@ -105,7 +105,7 @@ def trial_weights(examples: Examples, trials: HeldOutTrials) -> Array:
 def supported_bounds(examples: Examples, trials: HeldOutTrials) -> Bounds:
     def distinct_pairs(labels: Array, pairs: HeldOutTrials) -> int:
         codes = _codes(labels)
-        return len(np.unique(np.sort(np.c_[codes[pairs.enrol], codes[pairs.test]]), axis=0))
+        return len(_distinct(np.c_[codes[pairs.enrol], codes[pairs.test]]))
 
     # Speakers may share session names, such as 1 and 2.
     sessions = _codes(examples.people, examples.occasions)
@@ -135,6 +135,14 @@ def held_out_scores(backend: Backend, examples: Examples, trials: HeldOutTrials)
     runs = (parallel_map(score_fold, folds[run]) for run in blocks(len(folds), _FOLDS_AT_ONCE))
     parts = track(chain.from_iterable(runs), "Scoring held-out speakers", len(folds))
     return ScoredTrials.merge(list(parts))
+
+
+def _distinct(pairs: Array) -> Array:
+    """Sorted, whichever way round they came. Numbers sort far faster than rows do."""
+    first, second = pairs.T
+    base = pairs.max() + 1
+    keys = np.unique(np.minimum(first, second) * base + np.maximum(first, second))
+    return np.column_stack(np.divmod(keys, base))
 
 
 def _cells(examples: Examples) -> Array:

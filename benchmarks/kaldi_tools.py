@@ -105,7 +105,8 @@ class Kaldi:
         return total
 
     def time(self, script: Callable[[str], object]) -> Timing:
-        # The idle run goes first, so a cold cache can only flatter Kaldi.
+        # The first run reads Kaldi's libraries from disk, which can take longer than the work.
+        script("idle")
         overhead, _ = timed(lambda: script("idle"))
         whole, _ = timed(lambda: script("full"))
         return Timing(whole, overhead)

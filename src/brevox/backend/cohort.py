@@ -73,13 +73,14 @@ class Cohort(Stage, kw_only=True):
         return Standardised(side, means, deviations)
 
     def moments(self, scores: Array) -> Array:
-        """The mean and deviation of each row's highest scores, from (n, members)."""
+        """The mean and deviation of each row's highest scores. Overwrites the (n, members)."""
         if self.speakers_ is not None:
             is_likest = self.speakers_[scores.argmax(axis=1), None] == self.speakers_
-            scores = np.where(is_likest, scores.min(axis=1, keepdims=True), scores)
+            np.copyto(scores, scores.min(axis=1, keepdims=True), where=is_likest)
         members = scores.shape[1]
         skipped = max(0, members - max(_LEAST_NEAREST, round(self.nearest_share * members)))
-        top = np.partition(scores, skipped, axis=1)[:, skipped:]
+        scores.partition(skipped, axis=1)
+        top = scores[:, skipped:]
         return np.array([top.mean(axis=1), top.std(axis=1) + 1e-9])
 
 

@@ -15,7 +15,7 @@ from brevox.core.parallel import blocks
 AnySide = TypeVar("AnySide", bound=Side)
 
 _TILE_ROWS = 1024
-_PAIRS_AT_ONCE = Size(cpu=1024, gpu=1 << 16)
+_PAIRS_AT_ONCE = Size(cpu=2048, gpu=1 << 16)
 # How many cells of `matrix` cost as much as one trial of `pairs`.
 _CELLS_PER_PAIR = 24
 _CELLS_PER_PAIR_OF_EVIDENCE = 2

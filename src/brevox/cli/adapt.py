@@ -7,16 +7,14 @@ import click
 
 from brevox.adaptation import adapt, load_data
 from brevox.cli.options import (
-    MODEL,
     PATH,
-    check_output,
-    check_spares_audio,
     json_option,
     model_option,
     pipes_option,
     utt2dur_option,
     where_option,
 )
+from brevox.cli.outputs import MODEL, check_output, check_spares_audio
 from brevox.model import load
 
 

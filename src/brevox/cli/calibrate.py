@@ -9,11 +9,7 @@ import click
 from brevox.calibration import AnyCalibrator, Calibrator, Logistic, Qmf
 from brevox.cli.layout import layout_option
 from brevox.cli.options import (
-    CALIBRATION,
-    MODEL,
     PATH,
-    check_output,
-    check_spares_audio,
     enrol_option,
     features_option,
     json_option,
@@ -23,6 +19,7 @@ from brevox.cli.options import (
     utt2spk_option,
     where_option,
 )
+from brevox.cli.outputs import CALIBRATION, MODEL, check_output, check_spares_audio
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
 from brevox.formats import model_file

@@ -7,7 +7,8 @@ from typing import get_args
 import click
 
 from brevox.backend.kaldi_plda import PldaNorm
-from brevox.cli.options import MODEL, PATH, check_output
+from brevox.cli.options import PATH
+from brevox.cli.outputs import MODEL, check_output
 from brevox.core.errors import InputError
 from brevox.model import load
 from brevox.model.kaldi import FILES, export_kaldi, import_kaldi

@@ -6,15 +6,14 @@ import click
 
 from brevox.cli.compute import device_option
 from brevox.cli.options import (
-    EMBEDDINGS,
     PATH,
-    check_output,
     end_with_refusals,
     features_option,
     model_option,
     pipes_option,
     where_option,
 )
+from brevox.cli.outputs import EMBEDDINGS, check_output
 from brevox.formats.embeddings import output_files, write_embeddings
 from brevox.formats.kaldi.directory import RECORDINGS
 from brevox.formats.manifest import read_segments

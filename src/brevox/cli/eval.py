@@ -9,7 +9,8 @@ from typing import Any
 import click
 import numpy as np
 
-from brevox.cli.options import check_report, enrol_option, json_option
+from brevox.cli.options import enrol_option, json_option
+from brevox.cli.outputs import check_report
 from brevox.core.arrays import Array
 from brevox.formats.durations import read_durations
 from brevox.formats.enrolments import read_enrolments

@@ -10,8 +10,6 @@ from brevox.cli.compute import device_option
 from brevox.cli.layout import layout_option
 from brevox.cli.options import (
     PATH,
-    check_output,
-    check_spares_audio,
     end_with_refusals,
     enrol_option,
     features_option,
@@ -19,6 +17,7 @@ from brevox.cli.options import (
     pipes_option,
     utt2dur_option,
 )
+from brevox.cli.outputs import check_output, check_spares_audio
 from brevox.core.embeddings import Embeddings
 from brevox.formats.data import read_data
 from brevox.formats.embeddings import embeddings_extractor

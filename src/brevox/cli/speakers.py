@@ -7,16 +7,8 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from brevox.cli.options import (
-    EMBEDDINGS,
-    MODEL,
-    PATH,
-    check_output,
-    chosen_mode,
-    json_option,
-    store_model_option,
-    store_option,
-)
+from brevox.cli.options import PATH, chosen_mode, json_option, store_model_option, store_option
+from brevox.cli.outputs import EMBEDDINGS, MODEL, check_output
 from brevox.store import open_store
 
 log = logging.getLogger(__name__)

@@ -10,16 +10,14 @@ import msgspec
 
 from brevox.cli.compute import device_option
 from brevox.cli.options import (
-    MODEL,
     PATH,
-    check_output,
-    check_spares_audio,
     features_option,
     pipes_option,
     utt2dur_option,
     utt2spk_option,
     where_option,
 )
+from brevox.cli.outputs import MODEL, check_output, check_spares_audio
 from brevox.core.embeddings import Embeddings
 from brevox.core.errors import InputError
 from brevox.extractors.hub import HUB_MODELS

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from brevox.cli.options import PATH, check_report, json_option, show
+from brevox.cli.options import PATH, json_option, show
+from brevox.cli.outputs import check_report
 from brevox.cli.trial import check_trial, known_speakers, trial_options
 from brevox.model import Model, Verification, load
 from brevox.model.loading import BUILT_IN

@@ -20,9 +20,11 @@ import numpy as np
 from brevox.backend.conditions import Conditions
 from brevox.backend.inputs import speech_seconds
 from brevox.calibration.base import Calibrator, TrialCalibration, Trials, as_scores
+from brevox.calibration.regression import BLOCK_TRIALS, weighted_scatter
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
+from brevox.core.parallel import blocks
 from brevox.core.stage import UNFITTED, Positive
 
 _START_BENDS = (0.3, -1.0, 0.3, 3.0)
@@ -75,8 +77,9 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
         # Then all parameters together, in whitened coordinates where few steps suffice.
         shares, sign = trials.shares(self.prior), np.where(trials.is_target, 1.0, -1.0)
         design = np.c_[np.ones(len(shares)), self._terms(trials.scores, trials.enrol, trials.test)]
-        penalty = self.ridge * (shares @ design**2 - (shares @ design) ** 2).clip(0)
-        variances, axes = np.linalg.eigh((design.T * shares) @ design + np.diag(penalty))
+        scatter = weighted_scatter(design, shares)
+        penalty = self.ridge * (scatter.diagonal() - (shares @ design) ** 2).clip(0)
+        variances, axes = np.linalg.eigh(scatter + np.diag(penalty))
         basis = axes / np.sqrt(np.maximum(variances, 1e-9 * variances.max()))
         start, offset = self.coefficients_, np.log(self.prior / (1 - self.prior))
 
@@ -98,11 +101,16 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
             options={"maxiter": 60, "ftol": 1e-6},
         ).x
         self.bends_, self.coefficients_ = found[:4], start + basis @ found[4:]
-        scales = _offsets_and_scales(*self._factors(*sides))[1]
+        parts = ([side[part] for side in sides] for part in blocks(len(shares), BLOCK_TRIALS))
+        scales = np.concatenate([_offsets_and_scales(*self._factors(*part))[1] for part in parts])
         self.least_scale_ = max(1e-9, _LEAST_SCALE_SHARE * float(np.median(scales)))
 
     def _llrs(self, scores: Array, enrol: Qualities | None, test: Qualities | None) -> Array:
-        return self._from_factors(scores, *self._factors(*_both(enrol, test, len(scores))))
+        left, right = _both(enrol, test, len(scores))
+        llrs = np.empty(len(scores))
+        for part in blocks(len(scores), BLOCK_TRIALS):
+            llrs[part] = self._from_factors(scores[part], *self._factors(left[part], right[part]))
+        return llrs
 
     def _from_factors(self, scores: Array, left: Array, right: Array) -> Array:
         offsets, scales = _offsets_and_scales(left, right)

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 from brevox.backend.inputs import as_column
 from brevox.core.arrays import Array, as_rows
 from brevox.core.errors import InputError
+from brevox.core.parallel import blocks
 
 log = logging.getLogger(__name__)
 
+BLOCK_TRIALS = 8192
 _LEAST_RIDGE = 1e-10
 """Too small to move a proper minimum, but settles columns that repeat each other."""
 _LEAST_SPREAD = 1e-10
@@ -51,11 +53,12 @@ def logistic_regression(
         rows, targets, shares = rows[counted], targets[counted], shares[counted]
 
     centre = shares @ rows
-    centred = rows - centre
-    spread = np.sqrt(shares @ centred**2)
+    parts = blocks(len(rows), BLOCK_TRIALS)
+    spread = np.sqrt(sum(shares[part] @ (rows[part] - centre) ** 2 for part in parts))
     varies = spread > _LEAST_SPREAD * np.abs(centre)
     columns = np.ones((1 + varies.sum(), len(rows)))
-    columns[1:] = centred.T[varies] / spread[varies, None]
+    for part in parts:
+        columns[1:, part] = (rows[part] - centre).T[varies] / spread[varies, None]
     penalty = np.r_[0, np.full(varies.sum(), max(ridge, _LEAST_RIDGE))]
 
     solution = _newton(columns, targets.astype(np.float64), shares, penalty)
@@ -90,6 +93,12 @@ def trial_shares(targets: Array, weights: ArrayLike | None, prior: float) -> Arr
     return np.asarray(given * np.where(targets, prior / target_total, (1 - prior) / other_total))
 
 
+def weighted_scatter(rows: Array, weights: Array) -> Array:
+    """Σ w x xᵀ, without a second copy of the rows."""
+    parts = blocks(len(rows), BLOCK_TRIALS)
+    return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in parts))
+
+
 def _newton(columns: Array, labels: Array, shares: Array, penalty: Array) -> Array:
     """Minimise the cross-entropy of sigmoid(w @ columns), halving any step that overshoots."""
     label_moment = columns @ (shares * labels)
@@ -106,7 +115,7 @@ def _newton(columns: Array, labels: Array, shares: Array, penalty: Array) -> Arr
     for _ in range(_MAX_STEPS):
         expected = shares * probability
         gradient = columns @ expected - label_moment + penalty * w
-        hessian = (columns * (expected * (1 - probability))) @ columns.T + np.diag(penalty)
+        hessian = weighted_scatter(columns.T, expected * (1 - probability)) + np.diag(penalty)
         step = np.linalg.lstsq(hessian, gradient)[0]
         while gradient @ step > _CONVERGED:
             new_cost, probability = evaluate(w - step)

@@ -13,7 +13,9 @@ from brevox.audio.live import read_live
 from brevox.core.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ANN, BOB = (read(EXAMPLES / f"{name}.flac", RATE)[: 3 * RATE] for name in ("same", "other"))
+ANN, BOB = (
+    np.resize(read(EXAMPLES / f"{name}.flac", RATE), 3 * RATE) for name in ("same", "other")
+)
 QUIET = 0 * ANN
 HISS = np.random.default_rng(0).normal(0, 1e-3, (2, len(ANN)))
 CALL = np.array([np.r_[ANN, QUIET], np.r_[QUIET, BOB]])

@@ -19,6 +19,7 @@ ANN, BOB = (
 QUIET = 0 * ANN
 HISS = np.random.default_rng(0).normal(0, 1e-3, (2, len(ANN)))
 CALL = np.array([np.r_[ANN, QUIET], np.r_[QUIET, BOB]])
+AT_ONCE = [ANN, BOB * np.diff(ANN).std() / np.diff(BOB).std()]
 
 
 def in_a_room(seed):
@@ -45,7 +46,7 @@ def test_one_talker_in_stereo_needs_no_option(channels):
 
 @pytest.mark.parametrize(
     "channels",
-    [CALL, CALL + CALL[::-1] / 8, CALL * [[1], [0.03]], [ANN, BOB], CALL[[0, 0, 1, 1]]],
+    [CALL, CALL + CALL[::-1] / 8, CALL * [[1], [0.03]], AT_ONCE, CALL[[0, 0, 1, 1]]],
     ids=["turns", "echo", "one faint", "at once", "four channels"],
 )
 def test_different_talkers_are_not_mixed(channels):

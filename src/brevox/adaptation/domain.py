@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from brevox.adaptation.moments import count_voices
+from brevox.adaptation.moments import count_voices, pair_cosines
 from brevox.backend import is_long_version, long_short_pairs, long_version_rows
-from brevox.backend.transforms import unit_length
 from brevox.calibration.corrected import Sample
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Embeddings
@@ -51,8 +50,7 @@ class Domain:
         embeddings, long = self.embeddings, self.embeddings[self.is_long]
         assert embeddings.sessions is not None
         assert long.sessions is not None
-        directions = unit_length(long.vectors - long.vectors.mean(axis=0))
-        distances = (1 - directions @ directions.T)[~np.tri(len(long), dtype=bool)].clip(0)
+        distances = (1 - pair_cosines(long.vectors)).clip(0)
         count = max(_LEAST_CLUSTERS, round(_CLUSTERS_PER_VOICE * self.voices))
         clusters = np.zeros(embeddings.sessions.max() + 1, int)
         clusters[long.sessions] = fcluster(linkage(distances, "average"), count, "maxclust")

@@ -13,6 +13,12 @@ _SHIFT_VARIANCES = np.r_[0, np.geomspace(1e-3, 30, 60)]
 _WITHIN_SHARE = 0.75
 
 
+def pair_cosines(vectors: Array) -> Array:
+    """Of each pair of rows about their mean, in the order of SciPy's condensed distances."""
+    directions = unit_length(vectors - vectors.mean(axis=0))
+    return np.asarray((directions @ directions.T)[~np.tri(len(vectors), dtype=bool)])
+
+
 def count_voices(vectors: Array) -> float:
     """How many independent voices one vector per session is worth, for estimating a mean.
 
@@ -20,11 +26,9 @@ def count_voices(vectors: Array) -> float:
     ones comes from pairs that share a speaker or the very audio. Two or three voices also
     oppose each other about their mean, so the low ones can excuse only so much.
     """
-    count = len(vectors)
-    directions = unit_length(vectors - vectors.mean(axis=0))
-    if not directions.any():
+    count, cosines = len(vectors), pair_cosines(vectors)
+    if not cosines.any():
         return 1.0
-    cosines = (directions @ directions.T)[~np.tri(count, dtype=bool)]
     usual = np.median(cosines)
     high = cosines[cosines > min(usual, 0) + _NOTABLE_COSINE] - min(usual, 0)
     low = usual - cosines[cosines < usual - _NOTABLE_COSINE]

@@ -65,14 +65,15 @@ export function ask(title, text, choices) {
   const dialog = find("#question");
   find("h2", dialog).replaceChildren(...title);
   find("p", dialog).textContent = text;
-  const answers = Object.entries(choices).map(([key, label]) =>
-    button(label, () => dialog.close(key), { class: "primary" }),
-  );
-  const cancel = button("Cancel", () => dialog.close(""), { autofocus: "" });
-  find(".actions", dialog).replaceChildren(...answers, cancel);
-  dialog.returnValue = "";
-  dialog.showModal();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });
+    const choice = (label, key, attributes) =>
+      button(label, () => { dialog.close(); resolve(key); }, attributes);
+    find(".actions", dialog).replaceChildren(
+      ...Object.entries(choices).map(([key, label]) => choice(label, key, { class: "primary" })),
+      choice("Cancel", "", { autofocus: "" }),
+    );
+    // The event comes late, so it may be the last question's.
+    dialog.onclose = () => { if (!dialog.open) resolve(""); };
+    dialog.showModal();
   });
 }

@@ -42,6 +42,7 @@ export function setUpSpeakers() {
   const [form, roster] = [find("#enrol-form"), find("#roster")];
   const [nameField, success, search] = [find("input", form), find(".success"), find("input", roster)];
   const clip = new Clip(find("#enrol-clip"), forget);
+  let shown = "";
 
   function forget() {
     success.replaceChildren();
@@ -72,7 +73,9 @@ export function setUpSpeakers() {
     const name = search.value.trim();
     const { speakers, total } = await call("GET", "v1/speakers", name && { name });
     if (name !== search.value.trim()) return;
-    find("ul", roster).replaceChildren(...speakers.map(row));
+    // New rows would take the keyboard's focus away, so an unchanged list stays.
+    if (shown !== JSON.stringify(speakers)) find("ul", roster).replaceChildren(...speakers.map(row));
+    shown = JSON.stringify(speakers);
     if (!name) find(".count", roster).textContent = total ? total.toLocaleString("en") : "";
     search.parentElement.hidden = !name && total === speakers.length;
     const none = name ? "Nobody has that name." : "Nobody yet. Enrol a voice, then try Listen.";

@@ -16,6 +16,8 @@ class Block(NamedTuple):
     samples: Array
     """(channels, samples) of float32, where full scale is ±1."""
     rate: int
+    is_in_range: bool = False
+    """Known to be, which saves looking."""
 
 
 def to_unit_scale(samples: Array) -> Array:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from brevox.audio.blocks import BLOCK_SAMPLES, MAX_CHANNELS, Block, check_rate, to_unit_scale
 from brevox.audio.headers import HEAD_BYTES, Headerless, headerless
 from brevox.audio.mending import mend
+from brevox.audio.plain_wav import decode_plain_wav
 from brevox.audio.shorten import decode_shortened, is_shortened_mu_law
 from brevox.audio.view import View
 from brevox.core.errors import InputError, UnreadableAudio
@@ -39,7 +40,7 @@ def decode(source: Source) -> Iterator[Block]:
     name, loudest = describe(source), 0.0
     for block in _open(source):
         check_rate(block.rate, name)
-        peak = float(max(block.samples.max(), -block.samples.min()))
+        peak = 1.0 if block.is_in_range else float(max(block.samples.max(), -block.samples.min()))
         if not np.isfinite(peak):
             raise UnreadableAudio(f"{name}: some samples are NaN or infinite")
         if peak > MAX_PEAK:
@@ -102,12 +103,14 @@ def decode_stream(
     file: BinaryIO, name: str, raw: Headerless | None = None, *, promptly: bool = False
 ) -> Iterator[Block]:
     """Unchecked blocks of an open file or pipe. `promptly` yields each packet as it arrives."""
-    # PyAV is slow to import, and work on arrays or embeddings does without it.
-    from brevox.audio.containers import decode_container
-
     view = View(file, name)
     if not (raw := headerless(name, view.peek(0, HEAD_BYTES), raw)):
         mend(view)
+        if not promptly and (blocks := decode_plain_wav(view)):
+            return blocks
         if is_shortened_mu_law(head := view.peek(0, HEAD_BYTES)) and view.seekable():
             return decode_shortened(cast(BinaryIO, view), head, name)
+    # PyAV is slow to import, and work on arrays, embeddings or plain WAV does without it.
+    from brevox.audio.containers import decode_container
+
     return decode_container(view, raw, promptly=promptly)

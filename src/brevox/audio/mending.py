@@ -61,10 +61,11 @@ def mend(view: View) -> None:
         _mend_lengths(view, layout)
 
 
-def samples_start(wav: View) -> int | None:
+def samples_extent(wav: View) -> range | None:
+    """The bytes that hold the samples, by the header's word."""
     layout = _LAYOUTS[b"RIFF"]
     chunk = _find_samples(wav, layout)
-    return chunk and _origin(layout, chunk)
+    return range(_origin(layout, chunk), _end(wav, layout, chunk)) if chunk else None
 
 
 def _mend_lengths(view: View, layout: _Layout) -> None:

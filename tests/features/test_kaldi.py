@@ -86,6 +86,23 @@ def test_other_settings(framing, settings, rng):
     assert_allclose(found, ported(samples, framing, settings), rtol=0, atol=2e-3)
 
 
+@pytest.mark.parametrize("window", ["povey", "hamming"])
+@pytest.mark.parametrize("offset", [3, 30, -3000])
+def test_an_offset_changes_nothing_even_in_faint_sound(offset, window, rng):
+    faint, framing = rng.normal(0, 3, 8000).round(), Framing(window=window)
+    plain, shifted = (
+        framing.apply(samples / 32768, lambda spectra: Mfcc().describe(spectra, framing))
+        for samples in (faint, faint + offset)
+    )
+    assert_allclose(shifted[:, 0], plain[:, 0], atol=1e-4)
+    assert_allclose(shifted, plain, atol=0.02)
+
+
+def test_samples_may_lie_apart_in_memory(rng):
+    left = rng.normal(0, 0.1, (3000, 2)).astype(np.float32)[:, 0]
+    assert_array_equal(mfcc(left, 16000), mfcc(left.copy(), 16000))
+
+
 @pytest.mark.parametrize(("length", "frames"), [(0, 0), (399, 0), (400, 1), (559, 1), (560, 2)])
 def test_only_whole_windows_make_frames(length, frames):
     features = add_deltas(mfcc(np.zeros(length), 16000))

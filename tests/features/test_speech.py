@@ -137,6 +137,14 @@ def test_sliding_statistics_match_a_loop(count, behind, ahead):
     assert_array_equal(sliding_max(values, behind, ahead), [window.max() for window in windows])
 
 
+@pytest.mark.parametrize("reach", [(300, 150), (0, 2500), (10**9, 3)])
+def test_a_long_sliding_mean_keeps_single_precision(reach, rng):
+    values = rng.normal(50, 3, (5000, 2)).astype(np.float32)
+    behind, ahead = reach
+    wanted = [values[max(0, at - behind) : at + ahead + 1].mean(0, float) for at in range(5000)]
+    assert_allclose(sliding_mean(values, behind, ahead), wanted, rtol=5e-7)
+
+
 def test_each_kind_of_normalisation(rng):
     frames = rng.normal(20, 3, (200, 4)).astype(np.float32)
     frames.flags.writeable = False

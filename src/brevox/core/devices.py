@@ -16,7 +16,6 @@ from importlib import import_module
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from brevox.core.arrays import Array
 from brevox.core.errors import BrevoxError, InputError
@@ -112,10 +111,10 @@ def to_numpy(array: DeviceArray) -> Array:
 
 
 def frames_of(signal: DeviceArray, length: int, shift: int) -> DeviceArray:
-    """A view of overlapping windows, for which the standard has no function."""
+    """Overlapping windows on a contiguous signal, for which the standard has no function."""
     if isinstance(signal, np.ndarray):
         count, step = (len(signal) - length) // shift + 1, signal.strides[0]
-        return as_strided(signal, (count, length), (shift * step, step), writeable=False)
+        return np.ndarray((count, length), signal.dtype, signal, strides=(shift * step, step))
     return signal.unfold(0, length, shift)
 
 

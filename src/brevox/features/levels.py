@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from brevox.core.arrays import Array
+from brevox.features.filters import Filters
 from brevox.features.spectral import Framing, Spectra
 from brevox.features.windows import sliding_max
 
@@ -27,7 +28,7 @@ def band_count(framing: Framing) -> int:
 
 def band_levels(spectra: Spectra, framing: Framing) -> Array:
     """(frames, 1 + bands) in dB: first the telephone band's level, then each band's."""
-    return _decibels(spectra.power @ _bands(framing) + 10 ** (SILENCE_DB / 10 - 1))
+    return _decibels(_bands(framing).apply(spectra.power) + 10 ** (SILENCE_DB / 10 - 1))
 
 
 def speech_power(levels: Array, is_speech: Array) -> Array:
@@ -94,11 +95,11 @@ def telephone_mask(framing: Framing) -> Array:
 
 
 @cache
-def _bands(framing: Framing) -> Array:
+def _bands(framing: Framing) -> Filters:
     member = (framing.frequencies // BAND_HZ)[:, None] == np.arange(band_count(framing))
     # Undo most pre-emphasis in the telephone band, where it would favour hiss over voice.
     emphasis = abs(
         1 - framing.preemphasis * np.exp(-2j * np.pi * framing.frequencies / framing.sample_rate)
     )
     telephone = member[:, TELEPHONE_BANDS].any(axis=1) * 0.25 / np.maximum(emphasis, 0.25)
-    return np.column_stack([telephone, member]).astype(np.float32)
+    return Filters(np.column_stack([telephone, member]))

@@ -38,12 +38,12 @@ class Normalisation(Settings, frozen=True, kw_only=True):
             return speech_frames
         result = speech_frames.astype(np.float32)
         columns = result[:, 0] if self.kind == "gain" else result
-        mean = self._mean(columns)
         if self.kind == "mean_variance":
+            mean = self._mean(columns.astype(np.float64))
             variance = self._mean(np.square(columns, dtype=np.float64)) - mean**2
             columns[:] = (columns - mean) / np.sqrt(np.maximum(variance, _VARIANCE_FLOOR))
         else:
-            columns -= mean.astype(np.float32)
+            columns -= self._mean(columns).astype(np.float32, copy=False)
         return result
 
     def _mean(self, values: Array) -> Array:

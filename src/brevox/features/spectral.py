@@ -21,11 +21,14 @@ from brevox.core.devices import (
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.stage import Count, Fraction, Positive, Settings
+from brevox.features.filters import Filters
 
 FRAME_SECONDS = 0.01
 INT16_SCALE = 32768.0
 LOG_FLOOR = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = Size(cpu=1024, gpu=1 << 13)
+# NumPy takes as long to start on a frame as to multiply it.
+_WINDOWS_AT_ONCE = 8
 
 
 class Spectra(NamedTuple):
@@ -66,7 +69,7 @@ class Framing(Settings, frozen=True, kw_only=True):
 
     def _stretches(self, samples: ArrayLike) -> list[Array]:
         """The samples of each block of frames. A signal without a frame gives one empty block."""
-        signal = np.asarray(samples, np.float32)
+        signal = np.asarray(samples, np.float32, order="C")
         if signal.ndim != 1:
             raise InputError(f"samples must be mono, shaped (n,), not {signal.shape}")
         length, shift = self.length, self.shift
@@ -78,25 +81,33 @@ class Framing(Settings, frozen=True, kw_only=True):
 
     @row_by_row()
     def _spectra(self, stretch: Array) -> Spectra:
-        device, length = current_device(), self.length
+        device = current_device()
         if not len(stretch):
             return Spectra(device.empty((0, self.fft_size // 2 + 1)), device.empty((0,)))
-        xp, (ones, window) = device.xp, _window(self, device)
-        frames = frames_of(device.put(stretch), length, self.shift)
-        centred = frames - (xp.vecdot(frames, ones) / length)[:, None]
-        energy = xp.vecdot(centred, centred) * INT16_SCALE**2
-        # All rows at once, as one signal; that mixes rows only in the first column.
-        emphasised, flat = xp.empty_like(centred), centred.reshape(-1)
-        xp.multiply(flat[:-1], -self.preemphasis, out=emphasised.reshape(-1)[1:])
-        emphasised[:, 0] = -self.preemphasis * centred[:, 0]
-        emphasised += centred
-        padded = device.empty((len(frames), self.fft_size))
-        padded[:, length:] = 0
-        xp.multiply(emphasised, window, out=padded[:, :length])
+        xp, (ones, windows), signal = device.xp, _windows(self, device), device.put(stretch)
+        frames = frames_of(signal, self.length, self.shift)
+        count, means = len(frames), xp.vecdot(frames, ones) / self.length
+        log_energy = _log_energy(frames, means)
+        # Frames overlap, so the signal is emphasised once. That leaves this share of a constant.
+        kept, emphasised = 1 - self.preemphasis, self._emphasised(signal)
+        padded = device.empty((count + -count % _WINDOWS_AT_ONCE, self.fft_size))
+        xp.subtract(emphasised, kept * means[:, None], out=padded[:count])
+        padded[:count, 0], padded[count:] = kept * (frames[:, 0] - means), 0
+        runs = padded.reshape(-1, len(windows))
+        runs *= windows
         # Only a normalised transform keeps NumPy in float32; the window makes up for it.
-        spectrum = xp.fft.rfft(padded, norm="forward").view(xp.float32)
+        spectrum = xp.fft.rfft(padded[:count], norm="forward").view(xp.float32)
         xp.square(spectrum, out=spectrum)
-        return Spectra(spectrum[:, ::2] + spectrum[:, 1::2], _log(energy))
+        return Spectra(spectrum[:, ::2] + spectrum[:, 1::2], log_energy)
+
+    def _emphasised(self, signal: DeviceArray) -> DeviceArray:
+        """Frames as long as the transform. The window cuts off what lies beyond each."""
+        device, end = current_device(), len(signal)
+        whole = device.empty((end + self.fft_size - self.length,))
+        whole[0] = whole[end:] = 0
+        device.xp.multiply(signal[:-1], -self.preemphasis, out=whole[1:end])
+        whole[:end] += signal
+        return frames_of(whole, self.fft_size, self.shift)
 
 
 class Fbank(Settings, frozen=True, kw_only=True, tag_field="kind", tag="fbank"):
@@ -116,7 +127,7 @@ class Fbank(Settings, frozen=True, kw_only=True, tag_field="kind", tag="fbank"):
         return self.bins
 
     def describe(self, spectra: Spectra, framing: Framing) -> DeviceArray:
-        energies = spectra.power @ _beside(spectra.power, _filters(self, framing))
+        energies = _filters(self, framing).apply(spectra.power)
         if self.range_db is not None:
             energies += energies.mean(axis=1, keepdims=True) * 10 ** (-self.range_db / 10)
         return _log(energies)
@@ -156,8 +167,21 @@ def mfcc(samples: ArrayLike, rate: int, settings: Mfcc | None = None) -> Array:
     return fbank(samples, rate, settings or Mfcc())
 
 
+def _log_energy(frames: DeviceArray, means: DeviceArray) -> DeviceArray:
+    xp = namespace(frames)
+    squares = xp.vecdot(frames, frames)
+    energies = squares - frames.shape[1] * means**2
+    # Where an offset outweighs the sound, that difference has lost too many digits.
+    (offset,) = xp.nonzero(16 * energies < squares)
+    centred = frames[offset] - means[offset, None]
+    energies[offset] = xp.vecdot(centred, centred)
+    return _log(energies * INT16_SCALE**2)
+
+
 def _log(energies: DeviceArray) -> DeviceArray:
-    return namespace(energies).log(energies.clip(LOG_FLOOR))
+    """In place."""
+    energies[energies < LOG_FLOOR] = LOG_FLOOR
+    return namespace(energies).log(energies, out=energies)
 
 
 def _beside(array: DeviceArray, constant: Array) -> DeviceArray:
@@ -165,16 +189,17 @@ def _beside(array: DeviceArray, constant: Array) -> DeviceArray:
 
 
 @cache
-def _window(framing: Framing, device: Device) -> tuple[DeviceArray, DeviceArray]:
-    """A row of ones, and the window."""
+def _windows(framing: Framing, device: Device) -> tuple[DeviceArray, DeviceArray]:
+    """A row of ones, and several windows end to end, each with zeros up to the FFT's size."""
     length = framing.length
     shape = np.hanning(length) ** 0.85 if framing.window == "povey" else np.hamming(length)
-    scaled = shape * INT16_SCALE * framing.fft_size
-    return device.put(np.ones(length), "float32"), device.put(scaled, "float32")
+    scaled = np.pad(shape, (0, framing.fft_size - length)) * INT16_SCALE * framing.fft_size
+    windows = np.tile(scaled, _WINDOWS_AT_ONCE)
+    return device.put(np.ones(length), "float32"), device.put(windows, "float32")
 
 
 @cache
-def _filters(settings: Fbank, framing: Framing) -> Array:
+def _filters(settings: Fbank, framing: Framing) -> Filters:
     def warp(hertz: ArrayLike) -> Array:
         return np.log1p(np.divide(hertz, 700)) if settings.scale == "mel" else np.asarray(hertz)
 
@@ -189,7 +214,7 @@ def _filters(settings: Fbank, framing: Framing) -> Array:
     filters: Array = np.maximum(0, 1 - abs(warp(framing.frequencies)[:, None] - edges[1:-1]) / step)
     if not filters.any(axis=0).all():
         raise InputError(f"{settings.bins} bins leave some filters empty; use fewer")
-    return filters.astype(np.float32)
+    return Filters(filters)
 
 
 @cache

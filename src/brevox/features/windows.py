@@ -3,23 +3,40 @@
 import numpy as np
 
 from brevox.core.arrays import Array
+from brevox.core.parallel import blocks
+
+_BLOCK_FRAMES = 2048
 
 
 def sliding_mean(values: Array, behind: int, ahead: int) -> Array:
-    count = len(values)
+    """In the precision of `values`, or in single precision if they are flags."""
+    count, dtype = len(values), np.result_type(values, np.float32)
     if 0 < count <= min(behind, ahead) + 1:
-        return np.full(values.shape, values.sum(axis=0, dtype=np.float64) / count)
-    totals = np.zeros((count + 1, *values.shape[1:]))
-    totals[1:] = values
-    # Each sum waits for the last, so two columns at once, as complex numbers, take no longer.
-    lanes = totals.view(complex) if totals.ndim == 2 and totals.shape[1] % 2 == 0 else totals
-    np.add.accumulate(lanes, out=lanes)
-    frame = np.arange(count)
-    first, stop = np.maximum(frame - behind, 0), np.minimum(frame + (ahead + 1), count)
-    means: Array = totals.take(stop, axis=0)
-    means -= totals.take(first, axis=0)
-    np.divide(means.T, stop - first, out=means.T)
+        return np.full(values.shape, values.sum(axis=0, dtype=np.float64) / count, dtype)
+    behind, ahead = min(behind, count), min(ahead, count)
+    window = behind + ahead + 1
+    padded = np.zeros((count + window - 1, *values.shape[1:]), dtype)
+    padded[behind : behind + count] = values
+    means = np.zeros(values.shape, dtype)
+    for part in blocks(count, max(_BLOCK_FRAMES, window)):
+        _add_windows(means[part], padded[part.start : part.stop + window - 1], window)
+    frame = np.arange(count, dtype=np.int32)
+    sizes = np.minimum(frame, behind) + np.minimum(frame[::-1], ahead) + 1
+    np.divide(means.T, sizes.astype(dtype), out=means.T)
     return means
+
+
+def _add_windows(totals: Array, sums: Array, window: int) -> None:
+    """From sums of 1, 2, 4... frames. Running totals would be slower, and need double precision."""
+    covered, span = 0, 1
+    while True:
+        if window & span:
+            totals += sums[covered : covered + len(totals)]
+            covered += span
+        if covered == window:
+            return
+        sums = sums[:-span] + sums[span:]
+        span *= 2
 
 
 def sliding_max(values: Array, behind: int, ahead: int) -> Array:

@@ -74,7 +74,7 @@ def read_second_moments(path: Path, rank: int) -> Array:
     packed = _read_array(_after(path.read_bytes(), b"<R> ", b"FM "))
     lower = np.zeros((1, rank, rank), np.intp)
     lower[0][np.tril_indices(rank)] = np.arange(packed.shape[1])
-    return packed[:, pack(lower.mT)[0]]
+    return packed[:, pack(np.maximum(lower, lower.mT))[0]]
 
 
 def _entry(index: int) -> bytes:

@@ -17,6 +17,7 @@ from brevox.backend import Plda
 from brevox.core.arrays import Array
 from brevox.core.parallel import blocks, parallel_map
 from brevox.extractors import BaumWelch, Ubm
+from brevox.extractors.symmetric import pack
 from brevox.extractors.total_variability import BATCH_SEGMENTS
 from brevox.features import mfcc
 from brevox.features.spectral import FRAME_SECONDS
@@ -39,7 +40,7 @@ def cepstra(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
 
     def ours() -> list[Array]:
         features = list(parallel_map(lambda path: mfcc(read(path, RATE), RATE), work.recordings))
-        np.savez(folder / "mfcc.npz", *features)
+        files.write_table(folder / "ours.mfcc", features)
         return features
 
     command = "compute-mfcc-feats --dither=0 scp:JOB.scp ark:JOB.mfcc"
@@ -112,9 +113,10 @@ def extractor_iteration(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
     )
     our_e, moments = timed(lambda: model.accumulate(model_file.load(p, BaumWelch) for p in paths))
     total = kaldi.add_up("full", "ivector-extractor-sum-accs", "acc", output_first=False)
-    # The first row involves the dimension in which Kaldi's prior has its offset.
-    exact = moments.weighted[:-1, RANK:]
-    pruned = files.read_second_moments(kaldi.folder / total, RANK)[:, RANK:]
+    # Kaldi's prior has its offset in the first dimension.
+    (compared,) = pack(np.indices((RANK, RANK)).all(axis=0)[None])
+    exact = moments.weighted[:-1, compared]
+    pruned = files.read_second_moments(kaldi.folder / total, RANK)[:, compared]
     gap = difference(pruned, exact)
     check = Check(f"second moments differ by {gap:.1%}, with Kaldi's pruning", gap < 0.1)
 

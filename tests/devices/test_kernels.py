@@ -92,7 +92,7 @@ def test_moments_of_different_devices_add_and_subtract(on_device, rng):
     with on_device():
         total = model.accumulate([statistics[20:]])
         total += first
-        rest = total - first.single_precision()
+        rest = total - first
     assert to_numpy(rest.weighted) == pytest.approx(second.weighted, rel=1e-3, abs=1e-2)
     wanted = model.reestimated(second).loadings_
     assert model.reestimated(rest).loadings_ == pytest.approx(wanted, abs=1e-3)

@@ -112,11 +112,19 @@ def test_ivectors_ignore_batching_and_order(rng):
     assert model.transform(statistics[:0]).shape == (0, 150)
 
 
+def test_moments_keep_their_digits_over_many_batches(rng):
+    model = random_model(rng)
+    batches = [draw(model, 2, rng) for _ in range(7)]
+    once, often = model.accumulate(batches), model.accumulate(batches * 500)
+    assert error(often.weighted / 500, once.weighted) < 5e-5
+    assert error(often.cross / 500, once.cross) < 5e-5
+
+
 def test_moments_add_and_subtract(rng):
     model = random_model(rng)
     statistics = draw(model, 100, rng)
     total = model.accumulate([statistics[:30], statistics[30:31], statistics[31:]])
-    rest = total - model.accumulate([statistics[:30]]).single_precision()
+    rest = total - model.accumulate([statistics[:30]])
     wanted = model.accumulate([statistics[30:]])
     assert rest.segments == 70
     assert error(rest.weighted, wanted.weighted) < 1e-5

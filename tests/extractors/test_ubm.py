@@ -171,6 +171,15 @@ def test_a_large_mixture_learns_as_it_would_from_every_posterior(rng, monkeypatc
     assert sparse.weights_.min() > 0
 
 
+def test_pruning_harder_at_first_costs_no_likelihood(rng, monkeypatch):
+    truth = random_ubm(rng, components=200, dim=12)
+    frames, unseen = draw(truth, 20_000, rng), draw(truth, 5000, rng)
+    pruned = Ubm(components=200, iterations=3).fit(frames)
+    monkeypatch.setattr(densities, "_has_scipy", lambda: False)
+    exact = Ubm(components=200, iterations=3).fit(frames)
+    assert pruned.score(unseen) == pytest.approx(exact.score(unseen), abs=0.005)
+
+
 @pytest.mark.parametrize("components", [8, 200])
 def test_members_are_the_frames_with_a_large_posterior(components, rng):
     ubm = random_ubm(rng, components)

@@ -1,10 +1,11 @@
-"""From log densities, (frames, components), to each one's share of its frame's largest.
+"""From log densities to posteriors. Both are (components, frames), as NumPy likes long rows.
 
 Of a large mixture, some twenty Gaussians hold all but 0.003 % of a frame. Without the rest
 there is next to no `exp`, and the weighted sums are sparse products. Small mixtures and GPUs
 gain nothing by that.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -16,48 +17,60 @@ from brevox.core.arrays import Array
 from brevox.core.devices import DeviceArray, namespace
 
 _LEAST_SPARSE_COMPONENTS = 192
-_LOG_NEGLIGIBLE = np.float32(np.log(1e-5))
+NEGLIGIBLE = 1e-5
 # Smaller shares become denormal numbers, on which matrix products crawl.
 _LOG_SMALLEST = -40.0
 
 
-def relative_densities(logs: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-    """The shares, as an array or a SciPy sparse array, and the log of each row's largest, (n, 1).
+def posteriors_of(logs: DeviceArray, negligible: float) -> tuple[DeviceArray, DeviceArray]:
+    """An array or a SciPy sparse array, and each frame's log-likelihood. `logs` is overwritten.
 
-    `logs` is overwritten.
+    Densities under a `negligible` share of their frame's largest may be left out.
     """
     xp = namespace(logs)
-    peaks = xp.take_along_axis(logs, xp.argmax(logs, axis=1, keepdims=True), axis=1)
-    if xp is np and logs.shape[1] >= _LEAST_SPARSE_COMPONENTS and _has_scipy():
-        return _sparse(logs, peaks), peaks
-    logs -= peaks
-    return xp.exp(xp.clip(logs, _LOG_SMALLEST, 0.0, out=logs), out=logs), peaks
+    peaks = xp.max(logs, axis=0)
+    if xp is np and len(logs) >= _LEAST_SPARSE_COMPONENTS and _has_scipy():
+        posteriors, totals = _sparse(logs, peaks, negligible)
+    else:
+        logs -= peaks
+        posteriors = xp.exp(xp.clip(logs, _LOG_SMALLEST, 0.0, out=logs), out=logs)
+        totals = xp.sum(posteriors, axis=0)
+        posteriors /= totals
+    return posteriors, peaks + xp.log(totals)
 
 
-def weighted_sums(shares: DeviceArray, values: DeviceArray, lengths: Sequence[int]) -> DeviceArray:
-    """`shares.T @ values` of each run of so many frames: (runs, components, width)."""
+def weighted_sums(
+    posteriors: DeviceArray, values: DeviceArray, lengths: Sequence[int]
+) -> DeviceArray:
+    """`posteriors @ values` of each run of so many frames: (runs, components, width)."""
     edges = [0, *accumulate(lengths)]
-    if not hasattr(shares, "indptr"):
-        return namespace(values).stack([shares[a:b].T @ values[a:b] for a, b in pairwise(edges)])
-    from scipy.sparse import csc_array
-
-    # Each run gets components of its own, so that one product serves them all.
-    frames, components = shares.shape
-    offsets = np.repeat(np.arange(len(lengths)) * components, np.diff(shares.indptr[edges]))
-    parts = shares.data, shares.indices + offsets, shares.indptr
-    sums = csc_array(parts, shape=(len(lengths) * components, frames)) @ values
-    return sums.reshape(len(lengths), components, -1)
-
-
-def _sparse(logs: Array, peaks: Array) -> DeviceArray:
+    if not hasattr(posteriors, "indptr"):
+        parts = [posteriors[:, a:b] @ values[a:b] for a, b in pairwise(edges)]
+        return namespace(values).stack(parts)
     from scipy.sparse import csr_array
 
-    frames, components = logs.shape
-    cells = _few_true(logs >= peaks + _LOG_NEGLIGIBLE)
-    rows = cells // components
-    shares = np.exp(logs.take(cells) - peaks.take(rows))
-    starts = cells.searchsorted(np.arange(frames + 1) * components)
-    return csr_array((shares, cells - rows * components, starts), shape=logs.shape)
+    # Each component's row is split at the edges, so that one product serves every run.
+    components, frames = posteriors.shape
+    if len(lengths) > 1:
+        firsts = np.arange(components) * frames
+        cells = posteriors.indices + firsts.repeat(np.diff(posteriors.indptr))
+        starts = np.append(cells.searchsorted(firsts[:, None] + edges[:-1]), len(cells))
+        shape = components * len(lengths), frames
+        posteriors = csr_array((posteriors.data, posteriors.indices, starts), shape=shape)
+    return (posteriors @ values).reshape(components, len(lengths), -1).swapaxes(0, 1)
+
+
+def _sparse(logs: Array, peaks: Array, negligible: float) -> tuple[DeviceArray, Array]:
+    from scipy.sparse import csr_array
+
+    components, frames = logs.shape
+    cells = _few_true(logs >= peaks + math.log(negligible))
+    columns = cells - cells // frames * frames
+    shares = np.exp(logs.take(cells) - peaks.take(columns))
+    totals = np.bincount(columns, shares, frames).astype(np.float32)
+    shares /= totals.take(columns)
+    starts = cells.searchsorted(np.arange(components + 1) * frames)
+    return csr_array((shares, columns, starts), shape=logs.shape), totals
 
 
 def _few_true(flags: Array) -> Array:

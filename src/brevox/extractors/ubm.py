@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,18 +16,20 @@ from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.progress import track
 from brevox.core.stage import UNFITTED, Count, Stage
-from brevox.extractors.densities import relative_densities, weighted_sums
+from brevox.extractors.densities import NEGLIGIBLE, posteriors_of, weighted_sums
 
 log = logging.getLogger(__name__)
 
-_BLOCK_CELLS = Size(cpu=1 << 18, gpu=1 << 25)
-_LEAST_BLOCK_FRAMES = 2048
+_BLOCK_CELLS = Size(cpu=250_000, gpu=1 << 25)
+_LEAST_BLOCK_FRAMES = 2000
 _TASK_FRAMES = Size(cpu=16384, gpu=1 << 18)
 _TASK_SEGMENTS = Size(cpu=16, gpu=256)
 _LEAST_GROWTH_FRAMES = 16384
 _MIN_FRAMES_EACH = 5
 _GROWTH_FRAMES_EACH = 400
 _GROWTH_ITERATIONS = 4
+# Moves a mean by 0.003 standard deviations at most, and the last iteration is exact again.
+_NEGLIGIBLE_AT_FIRST = 1e-3
 _VARIANCE_FLOOR = 0.01
 _LEAST_COUNT = 1e-12
 
@@ -50,15 +52,13 @@ class BaumWelch(Rows):
 
 
 class _Alignment(NamedTuple):
-    """Of a block of frames. Posteriors are joint / total; callers divide the terms instead,
-    which are far fewer."""
+    """Of a block of frames."""
 
     terms: DeviceArray
     """[1, x, x²]"""
-    joint: DeviceArray
-    """Each component's weighted density, over that of the likeliest. May be sparse."""
-    total: DeviceArray
-    log_peak: DeviceArray
+    posteriors: DeviceArray
+    """(components, frames). May be sparse."""
+    log_likelihoods: DeviceArray
 
 
 class Ubm(Stage, kw_only=True):
@@ -82,19 +82,21 @@ class Ubm(Stage, kw_only=True):
             )
         rng = np.random.default_rng(self.seed)
         self._grow(frames, rng)
-        rounds = track(range(self.iterations), "Training the background model", self.iterations)
+        shares = [_NEGLIGIBLE_AT_FIRST] * (self.iterations - 1) + [NEGLIGIBLE]
+        rounds = track(shares, "Training the background model", self.iterations)
         resident = current_device().put(frames)
-        self.history_ = tuple(self._iterate(resident) for _ in rounds)
+        self.history_ = tuple(self._iterate(resident, share) for share in rounds)
         return self
 
     def iterate(self, frames: ArrayLike) -> float:
         """One step of EM. Returns the mean log-likelihood from before it."""
-        return self._iterate(self._checked(frames))
+        return self._iterate(self._checked(frames), NEGLIGIBLE)
 
-    def _iterate(self, frames: DeviceArray) -> float:
-        moments, log_likelihood = np.zeros(self._natural.shape), 0.0
+    def _iterate(self, frames: DeviceArray, negligible: float) -> float:
+        moments, log_likelihood = np.zeros(self._natural.shape[::-1]), 0.0
         tasks = (frames[part] for part in blocks(len(frames), _TASK_FRAMES.now))
-        for part_moments, part_likelihood in current_device().map(self._accumulate, tasks):
+        accumulate = partial(self._accumulate, negligible=negligible)
+        for part_moments, part_likelihood in current_device().map(accumulate, tasks):
             moments += part_moments
             log_likelihood += part_likelihood
         counts, (sums, squares) = np.maximum(moments[0], _LEAST_COUNT), np.split(moments[1:], 2)
@@ -153,12 +155,11 @@ class Ubm(Stage, kw_only=True):
 
         def fill(part: slice) -> None:
             for run in _runs(checked, part, self._block_frames):
-                terms, joint, total, _ = self._align(stack(checked, run))
-                own = terms[:, 1 : 1 + self.means_.shape[1]]
-                values = own if observed is None else stack(observed, run)
-                shares = device.xp.concat([terms[:, :1], values], axis=1)
-                shares /= total
-                found = weighted_sums(joint, shares, [cut.stop - cut.start for _, cut in run])
+                terms, posteriors, _ = self._align(stack(checked, run))
+                values = terms[:, : 1 + self.means_.shape[1]]
+                if observed is not None:
+                    values = device.xp.concat([terms[:, :1], stack(observed, run)], axis=1)
+                found = weighted_sums(posteriors, values, [cut.stop - cut.start for _, cut in run])
                 rows, centred = slice(run[0][0], run[-1][0] + 1), found[..., :1] * means
                 device.xp.subtract(found[..., 1:], centred, out=centred)
                 if scales is not None:
@@ -174,10 +175,9 @@ class Ubm(Stage, kw_only=True):
         device, checked = current_device(), self._checked(frames)
 
         def find(block: slice) -> tuple[Array, Array, Array]:
-            _, joint, total, _ = self._align(device.put(checked[block]))
-            shares, totals = (to_numpy(one) for one in (joint, total))
-            rows, components = np.nonzero(shares > least * totals)
-            return components, rows + block.start, shares[rows, components] / totals[rows, 0]
+            posteriors = to_numpy(self._align(device.put(checked[block])).posteriors)
+            components, rows = np.nonzero(posteriors > least)
+            return components, rows + block.start, posteriors[components, rows]
 
         found = device.map(find, blocks(len(checked), self._block_frames))
         components, rows, posteriors = map(np.concatenate, zip(*found, strict=True))
@@ -189,27 +189,25 @@ class Ubm(Stage, kw_only=True):
         self.check_fitted()
         return as_rows(frames, "frames", width=self.means_.shape[1], dtype=np.float32)
 
-    def _accumulate(self, frames: DeviceArray) -> tuple[Array, float]:
+    def _accumulate(
+        self, frames: DeviceArray, negligible: float = NEGLIGIBLE
+    ) -> tuple[Array, float]:
         device = current_device()
         xp, frames = device.xp, device.put(frames)
         moments, log_likelihood = device.zeros(self._natural.shape), 0.0
         for block in blocks(len(frames), self._block_frames):
-            terms, joint, total, log_peak = self._align(frames[block])
-            terms /= total
-            moments += terms.T @ joint
-            log_likelihood += xp.sum(xp.log(total) + log_peak, dtype=xp.float64)
-        return to_numpy(moments), float(log_likelihood)
+            terms, posteriors, log_likelihoods = self._align(frames[block], negligible)
+            moments += posteriors @ terms
+            log_likelihood += xp.sum(log_likelihoods, dtype=xp.float64)
+        return to_numpy(moments).T, float(log_likelihood)
 
-    def _align(self, frames: DeviceArray) -> _Alignment:
-        device, natural, dim = current_device(), self._natural, frames.shape[1]
-        xp, (centre, ones) = device.xp, self._centre_and_ones
-        terms = device.empty((len(frames), len(natural)))
-        terms[:, 0] = 1
-        centred = xp.subtract(frames, centre, out=terms[:, 1 : 1 + dim])
-        xp.square(centred, out=terms[:, 1 + dim :])
+    def _align(self, frames: DeviceArray, negligible: float = NEGLIGIBLE) -> _Alignment:
+        device, dim = current_device(), frames.shape[1]
+        centred, terms = frames - self._resident_centre, device.empty((len(frames), 1 + 2 * dim))
+        terms[:, 0], terms[:, 1 : 1 + dim] = 1, centred
+        terms[:, 1 + dim :] = device.xp.square(centred, out=centred)
         with row_by_row():
-            joint, log_peak = relative_densities(terms @ natural)
-        return _Alignment(terms, joint, joint @ ones, log_peak)
+            return _Alignment(terms, *posteriors_of(self._natural @ terms.T, negligible))
 
     @property
     def _block_frames(self) -> int:
@@ -237,7 +235,7 @@ class Ubm(Stage, kw_only=True):
             )
             seen = current_device().put(sample(len(self.weights_)))
             for _ in range(_GROWTH_ITERATIONS):
-                self._iterate(seen)
+                self._iterate(seen, _NEGLIGIBLE_AT_FIRST)
 
     def _set(self, weights: Array, means: Array, variances: Array) -> None:
         self.weights_, self.means_, self.variances_ = weights, means, variances
@@ -250,8 +248,8 @@ class Ubm(Stage, kw_only=True):
         return centre.astype(np.float32)
 
     @cached_on_device
-    def _centre_and_ones(self) -> tuple[DeviceArray, DeviceArray]:
-        return _resident(self._centre), _resident(np.ones((len(self.weights_), 1)))
+    def _resident_centre(self) -> DeviceArray:
+        return _resident(self._centre)
 
     @cached_on_device
     def _standardiser(self) -> tuple[DeviceArray, DeviceArray]:
@@ -259,11 +257,11 @@ class Ubm(Stage, kw_only=True):
 
     @cached_on_device
     def _natural(self) -> DeviceArray:
-        """(1 + 2 dim, components): log w N(x; μ, σ²) is [1, x, x²] times this."""
+        """(components, 1 + 2 dim): log w N(x; μ, σ²) is this times [1, x, x²]."""
         means, variances = self.means_ - self._centre, self.variances_
         spread = (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
         constant = np.log(self.weights_) - spread / 2
-        return _resident(np.vstack([constant, (means / variances).T, (-0.5 / variances).T]))
+        return _resident(np.column_stack([constant, means / variances, -0.5 / variances]))
 
 
 def _resident(array: Array) -> DeviceArray:

@@ -164,7 +164,7 @@ def _iterate_holding_out(
             moments = statistics.moments(model, fold)
             total += moments
             sizes[fold] = moments.segments
-            _put_aside(moments.single_precision(), store)
+            _put_aside(moments, store)
             del moments
         model.forget_derived()
         final = _compact(model.reestimated(total))

@@ -135,7 +135,7 @@ def drawn_examples(recipe, count):
     is_copied = budget.precedence(segments, 0) < budget.most_copied(plan.copies)
     channels = [0] + [1] * plan.copies.degraded + [*range(2, 2 + plan.copies.shared)]
     takes = [
-        Take(row, speed, channel, 7.0 - bool(channel), f"frames-{row:024}", 0, 800)
+        Take(row, speed, channel, 7.0 - bool(channel), f"frames-{row:024}", 0, 800, 0)
         for row in range(count)
         for speed in ([1.0, *plan.copies.speeds] if is_copied[row] else [1.0])
         for channel in (channels if is_copied[row] else [0])

@@ -81,6 +81,29 @@ def test_an_interrupted_command_resumes_to_the_same_bytes(
     assert list(tmp_path.iterdir()) == [output]
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:-7]),
+        lambda path: path.write_bytes(path.read_bytes()[:-200] + bytes(200)),
+        lambda path: path.unlink(),
+    ],
+    ids=["empty", "cut short", "zeros", "gone"],
+)
+def test_steps_that_a_power_cut_damaged_are_repeated(
+    damage, model, voices, small_recipe, cache, tmp_path
+):
+    steps = shutil.copytree(cache, tmp_path / "steps")
+    for pattern in ("frames-*.raw", "statistics-*", "extractor-*", "cuts-*"):
+        paths = list(steps.glob(pattern))
+        assert paths
+        for path in paths:
+            damage(path)
+    again = brevox.train(voices, small_recipe, name="small", cache=steps)
+    assert model_file.to_bytes(again) == model_file.to_bytes(model)
+
+
 def test_the_seed_changes_the_model_and_the_given_recipe_stays_unfitted(
     model, voices, small_recipe, cache
 ):

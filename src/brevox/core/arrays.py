@@ -11,6 +11,8 @@ from brevox.core.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 
+_LARGEST_HALF = 65504.0
+
 # Allocated only to be freed. glibc then keeps up to twice as much freed memory for reuse (the
 # most is for blocks under 32 MB), where each block of work would fault its pages in afresh.
 np.empty(31 << 20, np.uint8)
@@ -34,6 +36,18 @@ def single_precision(finite: Array) -> Array:
     values = bits.view(np.float32)
     values *= 2.0**112
     return values
+
+
+def half_precision(singles: Array) -> Array:
+    """From float32 to float16, three times as fast as NumPy's cast. It saturates."""
+    scaled = singles.clip(-_LARGEST_HALF, _LARGEST_HALF)
+    scaled *= 2.0**-112
+    bits = scaled.view(np.int32)
+    # The sign moves to where the shift will leave it on top. Halves round away from zero.
+    bits |= (bits >> 3) & 0x1000_0000
+    bits += 0x1000
+    bits >>= 13
+    return bits.astype(np.int16).view(np.float16)
 
 
 def as_rows(

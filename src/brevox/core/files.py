@@ -21,8 +21,11 @@ _waiting: ContextVar[list[_Change] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
-def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` only if the block finishes, and they are on disk."""
+def write_atomically(path: PathLike, *, sync: bool = True) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block finishes, and they are on disk.
+
+    Without `sync` it does not wait for the disk, so a power cut may leave the file damaged.
+    """
     given = Path(path)
     if given.is_dir():
         raise InputError(f"{given} is a folder; name a file to write")
@@ -41,7 +44,8 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
                     partial.chmod(target.stat().st_mode)
                 yield stream
                 stream.flush()
-                os.fsync(stream.fileno())
+                if sync:
+                    os.fsync(stream.fileno())
             waiting.append((partial, target))
         except BaseException as error:
             partial.unlink(missing_ok=True)

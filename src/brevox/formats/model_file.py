@@ -141,17 +141,21 @@ def _decode(header: _Header, tensors: dict[str, Array], kind: type[Stored]) -> S
     return msgspec.json.decode(header.content, type=kind, dec_hook=fetch)
 
 
-def _checksum(header: _Header, tensors: Mapping[str, Array]) -> int:
-    """CRC-32 of the settings, and of the sum of each 4 KB of the arrays.
+def array_checksum(array: Array, name: str = "", start: int = 0) -> int:
+    """CRC-32 of the sum of each 4 KB.
 
     That notices any changed byte or moved page, five times as fast as a CRC of every byte.
     """
+    stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    content = stored.reshape(-1).view(np.uint8)
+    whole = len(content) - len(content) % (8 * _PAGE_WORDS)
+    sums = content[:whole].view("<u8").reshape(-1, _PAGE_WORDS).sum(axis=1, dtype="<u8")
+    label = f"{name}{stored.dtype.str}{stored.shape}".encode()
+    return zlib.crc32(label + sums.tobytes() + content[whole:].tobytes(), start)
+
+
+def _checksum(header: _Header, tensors: Mapping[str, Array]) -> int:
     checksum = zlib.crc32(bytes(header.content), header.version)
     for name, tensor in sorted(tensors.items()):
-        stored = tensor.astype(tensor.dtype.newbyteorder("<"), copy=False)
-        content = stored.reshape(-1).view(np.uint8)
-        whole = len(content) - len(content) % (8 * _PAGE_WORDS)
-        sums = content[:whole].view("<u8").reshape(-1, _PAGE_WORDS).sum(axis=1, dtype="<u8")
-        label = f"{name}{stored.dtype.str}{stored.shape}".encode()
-        checksum = zlib.crc32(label + sums.tobytes() + content[whole:].tobytes(), checksum)
+        checksum = array_checksum(tensor, name, checksum)
     return checksum

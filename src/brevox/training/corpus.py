@@ -11,14 +11,14 @@ import msgspec
 import numpy as np
 
 from brevox.audio import Piece, Span, read_spans
-from brevox.core.arrays import Array
+from brevox.core.arrays import Array, half_precision
 from brevox.core.errors import BrevoxError, InputError
 from brevox.core.file_tasks import FileTask, by_file, file_tasks
-from brevox.core.files import write_atomically
 from brevox.core.progress import track
 from brevox.core.segment import Segment
 from brevox.core.tasks import spread
 from brevox.features import Analyser
+from brevox.formats.model_file import array_checksum
 from brevox.recipe.plan import Copies, Plan
 from brevox.training.budget import most_copied, precedence
 from brevox.training.copies import CLEAN, Copier, seeded
@@ -27,7 +27,7 @@ from brevox.training.workspace import Workspace, fingerprint
 
 log = logging.getLogger(__name__)
 
-_STORED = np.dtype("<f2")
+_STORED = np.dtype(np.float16)
 # A longer recording becomes several takes, since each is held whole in memory.
 _TAKE_SECONDS = 600
 _BABBLE_VOICES, _BABBLE_SECONDS = 24, 10
@@ -43,6 +43,7 @@ class Take(msgspec.Struct, frozen=True):
     shard: str
     start: int
     stop: int
+    checksum: int
 
 
 class _Shard(msgspec.Struct):
@@ -166,13 +167,24 @@ def analyse_corpus(
 
 
 def _shard(analysis: _Analysis, task: _ShardTask) -> _Shard:
-    return analysis.workspace.remember(task.name, _Shard, lambda: _write_shard(analysis, task))
+    analyser, workspace = analysis.analyser, analysis.workspace
+
+    def is_whole(shard: _Shard) -> bool:
+        try:
+            return all(
+                array_checksum(read_frames(take, analyser, workspace)) == take.checksum
+                for take in shard.takes
+            )
+        except (FileNotFoundError, ValueError):
+            return False
+
+    return workspace.remember(task.name, _Shard, lambda: _write_shard(analysis, task), is_whole)
 
 
 def _write_shard(analysis: _Analysis, task: _ShardTask) -> _Shard:
     """Frames go straight to disk, since one file's copies can outgrow memory."""
     shard, name, length = _Shard([], []), f"{task.name}.raw", 0
-    with write_atomically(analysis.workspace.folder / name) as stream:
+    with analysis.workspace.writing(name) as stream:
         for segments in task.files:
             takes, speech = [], dict.fromkeys(segments, 0.0)
             try:
@@ -182,8 +194,9 @@ def _write_shard(analysis: _Analysis, task: _ShardTask) -> _Shard:
                     seconds = analysis.analyser.speech(frames).seconds
                     if seconds >= analysis.min_speech_seconds:
                         start, length = length, length + len(frames)
-                        takes.append(Take(row, speed, channel, seconds, name, start, length))
-                        stream.write(frames.tobytes())
+                        place = name, start, length, array_checksum(frames)
+                        takes.append(Take(row, speed, channel, seconds, *place))
+                        stream.write(frames.data)
                     if (speed, channel) == (1, CLEAN):
                         speech[row] = max(speech[row], seconds)
             except InputError as error:
@@ -220,7 +233,7 @@ def _analyse_file(
 
     for span, frames in analyser.analyse_pieces(keeping_heads()):
         row = rows[span]
-        yield row, 1.0, CLEAN, frames.astype(_STORED)
+        yield row, 1.0, CLEAN, half_precision(frames)
         if span not in waiting:
             continue
         waiting.remove(span)
@@ -228,7 +241,7 @@ def _analyse_file(
         # A copy of silence would be mere noise under a speaker's name.
         if analyser.speech(frames[: len(head) // shift]).seconds > 0:
             for speed, channel, samples in copier.copies(head, segments[span].id, companies[row]):
-                yield row, speed, channel, analyser.analyse(samples).astype(_STORED)
+                yield row, speed, channel, half_precision(analyser.analyse(samples))
 
 
 def _in_takes(pieces: Iterator[Piece], length: int) -> Iterator[Piece]:

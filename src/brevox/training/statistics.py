@@ -37,10 +37,11 @@ class Statistics:
             for number, batch in enumerate(batches(takes)):
                 name = f"statistics-{key}-{fold}-{number}"
                 self.names.setdefault(fold, []).append(name)
-                if not (self.workspace.folder / name).exists():
-                    tasks.append((name, corpus.bundle(batch)))
-        write = partial(_write, extractor, plan)
-        list(track(spread(write, tasks), "Aligning frames", len(tasks)))
+                tasks.append((name, corpus.bundle(batch)))
+        if key not in self.workspace.checked:
+            write = partial(_write, extractor, plan)
+            list(track(spread(write, tasks), "Aligning frames", len(tasks)))
+            self.workspace.checked.add(key)
 
     def first(self) -> BaumWelch:
         return next(_load(self.workspace, self._names(None)))
@@ -72,7 +73,7 @@ class Statistics:
 def _write(extractor: IvectorExtractor, plan: Plan, task: tuple[str, Bundle]) -> None:
     name, bundle = task
     cut = cut_takes(bundle, pieces(plan.piece_seconds), plan.seed)
-    model_file.save(bundle.workspace.folder / name, extractor.statistics([s for *_, s in cut]))
+    bundle.workspace.remember(name, BaumWelch, lambda: extractor.statistics([s for *_, s in cut]))
 
 
 def _load(workspace: Workspace, names: list[str]) -> Iterator[BaumWelch]:

@@ -1,14 +1,20 @@
-"""A folder of finished steps, which lets training resume and related runs share work."""
+"""A folder of finished steps, which lets training resume and related runs share work.
+
+Nothing here waits for the disk. Instead a run checks each step that it finds, and repeats any
+that is damaged.
+"""
 
 import hashlib
 import os
 import secrets
 from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
-from brevox.core.files import PathLike
+from brevox.core.errors import InputError
+from brevox.core.files import PathLike, write_atomically
 from brevox.core.jobs import HiddenFromWorker
 from brevox.formats import model_file
 
@@ -28,15 +34,30 @@ class Workspace:
         self.folder = Path(folder)
         # It holds features of people's voices.
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.checked: set[str] = set()
+        """Keys of steps in many files, all of which this run has found whole."""
 
-    def remember(self, name: str, kind: type[Result], compute: Callable[[], Result]) -> Result:
-        """The stored result of the step `name`, computed first if there is none."""
-        path = self.folder / name
-        if path.exists():
-            return model_file.load(path, kind)
+    def remember(
+        self,
+        name: str,
+        kind: type[Result],
+        compute: Callable[[], Result],
+        is_whole: Callable[[Result], bool] = lambda _: True,
+    ) -> Result:
+        """The stored result of the step `name`, computed first if there is none.
+
+        `is_whole` checks the other files to which a stored result refers.
+        """
+        with suppress(InputError):
+            if is_whole(result := model_file.load(self.folder / name, kind)):
+                return result
         result = compute()
-        model_file.save(path, result)
+        with self.writing(name) as stream:
+            stream.write(model_file.to_bytes(result))
         return result
+
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return write_atomically(self.folder / name, sync=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (self._marker,)

@@ -30,6 +30,7 @@ from brevox.core.embeddings import Qualities
 from brevox.core.jobs import pack
 from brevox.core.segment import Segment
 from brevox.extractors import BaumWelch
+from brevox.extractors.principal_axes import scatter
 from brevox.formats.manifest import read_segments
 from brevox.recipe import read_recipe
 from brevox.training import budget, examples, extractor
@@ -168,7 +169,7 @@ def m_step(options):
     model, components = largest.total_variability, largest.ubm.components
     sums = rng.standard_normal((300, components * 33), np.float32)
     batch = BaumWelch(rng.random((300, components), np.float32), sums)
-    model.initialise(batch)
+    model.initialise(batch, lambda projection: scatter(projection, [batch]))
     statistics = SimpleNamespace(
         names=range(2 if options.quick else 5),
         workspace=Workspace(options.work),
@@ -213,9 +214,14 @@ def rates(options):
     for one, statistics in zip(recipe.extractors, every, strict=True):
         batch, variability = statistics.first(), one.total_variability
         batch, began = batch[np.arange(300) % len(batch)], time.process_time()
-        moments = variability.accumulate([batch] * 2)
-        seconds += variability.iterations * (time.process_time() - began) * pieces / 600
-        sent += variability.iterations * (moments.weighted.nbytes + moments.cross.nbytes)
+        for _ in range(variability.exact_iterations):
+            moments = variability.accumulate([batch] * 2)
+        projection = np.full(moments.cross.shape, 0.01, np.float32)
+        for _ in range(variability.iterations - variability.exact_iterations):
+            scatter(projection, [batch] * 2)
+        seconds += (time.process_time() - began) * pieces / 600
+        sent += variability.exact_iterations * moments.weighted.nbytes
+        sent += variability.iterations * moments.cross.nbytes
     print(f"all E-steps: {seconds:.1f} s of CPU an hour; {sent / 1e6:.0f} MB from each worker")
     print(f"model sent to each worker: {len(pack(recipe.extractors, remote=False)) / 1e6:.0f} MB")
     shutil.rmtree(steps)

@@ -77,7 +77,7 @@ def test_statistics(agree, rng):
 @pytest.mark.parametrize(("rank", "count"), [(1, 5), (20, 1), (70, 300)])
 def test_extractor_training_and_extraction(agree, rank, count, rng):
     statistics = drawn_statistics(rng, count)
-    start = TotalVariability(rank=rank, iterations=2)
+    start = TotalVariability(rank=rank, iterations=3)
     agree(lambda: [copy(start).fit(statistics).loadings_], 1e-3)
     model = start.fit(statistics)
     model.loadings_ = model.loadings_.astype(np.float16)

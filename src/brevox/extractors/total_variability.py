@@ -5,9 +5,8 @@ counts n and standardised sums f, w has precision L = I + Σ_c n_c T_cᵀT_c and
 the i-vector. For a batch, both sums over c are single matrix products.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import product
 from typing import Self
 
 import msgspec
@@ -18,6 +17,7 @@ from brevox.core.devices import DeviceArray, Size, cached_on_device, current_dev
 from brevox.core.errors import InputError
 from brevox.core.parallel import blocks
 from brevox.core.stage import UNFITTED, Count, Stage
+from brevox.extractors.principal_axes import Scatter, rough_loadings, scatter
 from brevox.extractors.symmetric import (
     add_identity,
     gaussian_moments,
@@ -26,14 +26,16 @@ from brevox.extractors.symmetric import (
     solve,
     unpack,
 )
+from brevox.extractors.tiles import add_product
 from brevox.extractors.ubm import BaumWelch
 
 BATCH_SEGMENTS = 256
 _EXTRACTION_SEGMENTS = Size(cpu=128, gpu=512)
 _STACK_CELLS = Size(cpu=1 << 21, gpu=1 << 27)
-_TILE_SIDE = Size(cpu=1200, gpu=1 << 14)
 # Keeps the M-step defined for a Gaussian that no training segment visits.
 _RIDGE = 1e-3
+_MOST_ROUGH, _LEAST_EXACT = 3, 2
+_NO_SEGMENTS = "there are no segments to train the extractor on; add speech"
 
 
 @dataclass
@@ -70,15 +72,20 @@ class Moments:
 class TotalVariability(Stage, kw_only=True):
     rank: Count = 200
     iterations: Count = 5
+    """Up to three of the first are rough, and at least the last two are exact."""
     seed: int = 0
 
     loadings_: Array = UNFITTED
     """T, shaped (components, dim, rank)."""
 
+    @property
+    def exact_iterations(self) -> int:
+        return max(self.iterations - _MOST_ROUGH, min(self.iterations, _LEAST_EXACT))
+
     def fit(self, statistics: BaumWelch) -> Self:
-        self.initialise(statistics)
-        for _ in range(self.iterations):
-            batches = (statistics[part] for part in blocks(len(statistics), BATCH_SEGMENTS))
+        batches = [statistics[part] for part in blocks(len(statistics), BATCH_SEGMENTS)]
+        self.initialise(statistics, lambda projection: scatter(projection, batches))
+        for _ in range(self.exact_iterations):
             self.loadings_ = self.reestimated(self.accumulate(batches)).loadings_
             self.forget_derived()
         return self
@@ -107,13 +114,17 @@ class TotalVariability(Stage, kw_only=True):
         *_, covariances = self._expectations(centred)
         return self.transform(statistics), to_numpy(unpack(covariances, self.rank))
 
-    def initialise(self, statistics: BaumWelch) -> None:
-        """Start from random loadings shaped to suit `statistics`."""
+    def initialise(self, statistics: BaumWelch, gather: Callable[[Array], Scatter]) -> Self:
+        """Draw loadings shaped to suit `statistics`, and run the rough iterations on them."""
+        if not len(statistics):
+            raise InputError(_NO_SEGMENTS)
         components = statistics.counts.shape[1]
         shape = components, statistics.sums.shape[1] // components, self.rank
         draw = np.random.default_rng(self.seed).standard_normal(shape, np.float32)
-        self.loadings_ = draw * np.float32(0.1 / np.sqrt(self.rank))
+        draw *= 0.1 / self.rank**0.5
+        self.loadings_ = rough_loadings(draw, self.iterations - self.exact_iterations, gather)
         self.forget_derived()
+        return self
 
     def accumulate(self, batches: Iterable[BaumWelch]) -> Moments:
         """The E-step, over batches that need not fit in memory together."""
@@ -122,8 +133,8 @@ class TotalVariability(Stage, kw_only=True):
         total = Moments(weighted, device.zeros(self._flat.shape), 0)
         for batch, means, second in device.map(self._expectations, batches):
             weights = device.xp.concat([batch.counts.T, device.zeros((1, len(batch))) + 1])
-            _add_product(total.weighted, weights, second)
-            _add_product(total.cross, batch.sums.T, means)
+            add_product(total.weighted, weights, second)
+            add_product(total.cross, batch.sums.T, means)
             total.segments += len(batch)
         return total
 
@@ -136,7 +147,7 @@ class TotalVariability(Stage, kw_only=True):
         self.check_fitted()
         seen = prior_from or moments
         if not seen.segments:
-            raise InputError("there are no segments to train the extractor on; add speech")
+            raise InputError(_NO_SEGMENTS)
         device, loadings = current_device(), np.empty(self.loadings_.shape, np.float32)
         prior = device.put(seen.weighted[-1:], "float64") / seen.segments
         root = device.put(device.xp.linalg.cholesky(unpack(prior, self.rank)[0]), "float32")
@@ -194,16 +205,6 @@ class TotalVariability(Stage, kw_only=True):
 
         list(device.map(fill, blocks(len(loadings), max(1, self._stack_size // 16))))
         return grams
-
-
-def _add_product(total: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:
-    """`total += left @ right` in tiles, since the whole product can fill gigabytes."""
-
-    def add(tile: tuple[slice, ...]) -> None:
-        total[tile] += left[tile[0]] @ right[:, tile[1]]
-
-    tiles = product(*(blocks(length, _TILE_SIDE.now) for length in total.shape))
-    list(current_device().map(add, tiles))
 
 
 def _product(rows: DeviceArray, matrix: DeviceArray) -> DeviceArray:

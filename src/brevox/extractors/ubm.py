@@ -28,8 +28,8 @@ _LEAST_GROWTH_FRAMES = 16384
 _MIN_FRAMES_EACH = 5
 _GROWTH_FRAMES_EACH = 400
 _GROWTH_ITERATIONS = 4
-# Moves a mean by 0.003 standard deviations at most, and the last iteration is exact again.
-_NEGLIGIBLE_AT_FIRST = 1e-3
+# Moves a mean by less than its sampling error, and the last iteration prunes finely again.
+_NEGLIGIBLE_AT_FIRST = 1e-2
 _VARIANCE_FLOOR = 0.01
 _LEAST_COUNT = 1e-12
 

@@ -35,7 +35,7 @@ from brevox.features.texture import texture, texture_sums
 from brevox.features.vad import EnergyVad, RelativeVad
 
 # Each call of `analyse` costs as much as some fifty frames.
-_LEAST_FRAMES_AT_ONCE = 500
+_LEAST_FRAMES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from brevox.features.filters import Filters
 FRAME_SECONDS = 0.01
 INT16_SCALE = 32768.0
 LOG_FLOOR = float(np.finfo(np.float32).eps)
-_BLOCK_FRAMES = Size(cpu=1024, gpu=1 << 13)
+_BLOCK_FRAMES = Size(cpu=1700, gpu=1 << 13)
 # NumPy takes as long to start on a frame as to multiply it.
 _WINDOWS_AT_ONCE = 8
 

@@ -110,10 +110,10 @@ def _train_ivectors(extractor: IvectorExtractor, corpus: Corpus, plan: Plan) -> 
         statistics = Statistics(aligned, corpus, plan)
         model = msgspec.structs.replace(extractor.total_variability)
         model.seed += plan.seed
-        model.initialise(statistics.first())
-        for done in track(range(model.iterations), "Training the extractor", model.iterations):
-            if done < model.iterations - 1:
-                step = partial(_iterate, model, statistics)
+        count = model.exact_iterations + 1
+        for done in track(range(count), "Training the extractor", count):
+            if done < count - 1:
+                step = partial(_iterate if done else _start, model, statistics)
                 model = remember(f"loadings-{key}-{done}", TotalVariability, step)
             else:
                 model, held_out = _iterate_holding_out(model, statistics)
@@ -148,6 +148,10 @@ def _with_residual(
             for fold, own in scatters.items()
         },
     )
+
+
+def _start(model: TotalVariability, statistics: Statistics) -> TotalVariability:
+    return model.initialise(statistics.first(), statistics.scatter)
 
 
 def _iterate(model: TotalVariability, statistics: Statistics) -> TotalVariability:

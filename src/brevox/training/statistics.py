@@ -1,8 +1,9 @@
 """The Baum-Welch statistics of a corpus, kept on disk, and the E-step over them."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
+from operator import iadd
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from brevox.core.devices import to_numpy
 from brevox.core.progress import track
 from brevox.core.tasks import spread
 from brevox.extractors import BaumWelch, IvectorExtractor, TotalVariability
+from brevox.extractors.principal_axes import Scatter, scatter
 from brevox.extractors.residual import residual_scatters
 from brevox.extractors.total_variability import Moments
 from brevox.formats import model_file
@@ -51,15 +53,16 @@ class Statistics:
         names = self._names(fold)
         if current_cluster() is None:
             return model.accumulate(_load(self.workspace, names))
-        parts = spread(partial(_moments, model, self.workspace), self._shares(names))
-        total = next(parts)
-        for part in parts:
-            total += part
-        return total
+        return reduce(iadd, spread(partial(_moments, model, self.workspace), self._shares(names)))
+
+    def scatter(self, projection: Array) -> Scatter:
+        """The rough E-step."""
+        gather = partial(_scatter, projection, self.workspace)
+        return reduce(iadd, spread(gather, self._shares(self._names(None))))
 
     def residual_scatters(self, model: TotalVariability, fold: int) -> Array:
         shares = self._shares(self.names[fold])
-        return np.asarray(sum(spread(partial(_scatters, model, self.workspace), shares)))
+        return np.asarray(sum(spread(partial(_residual_scatters, model, self.workspace), shares)))
 
     def _shares(self, names: list[str]) -> list[list[str]]:
         cluster = current_cluster()
@@ -85,5 +88,9 @@ def _moments(model: TotalVariability, workspace: Workspace, names: list[str]) ->
     return Moments(to_numpy(found.weighted), to_numpy(found.cross), found.segments)
 
 
-def _scatters(model: TotalVariability, workspace: Workspace, names: list[str]) -> Array:
+def _scatter(projection: Array, workspace: Workspace, names: list[str]) -> Scatter:
+    return scatter(projection, _load(workspace, names))
+
+
+def _residual_scatters(model: TotalVariability, workspace: Workspace, names: list[str]) -> Array:
     return residual_scatters(model, _load(workspace, names))

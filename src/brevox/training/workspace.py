@@ -21,7 +21,7 @@ from brevox.formats import model_file
 Result = TypeVar("Result")
 
 # Raise this when a step's code changes its results, so that old steps are not reused.
-_REVISION = 4
+_REVISION = 5
 
 
 def fingerprint(*inputs: object) -> str:

@@ -1,6 +1,7 @@
 """The joint model: PLDA in which a segment's duration and channel set how much it says."""
 
 import logging
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import ClassVar
 
@@ -17,6 +18,7 @@ from brevox.backend.sessions import is_long_version, long_short_pairs
 from brevox.core.arrays import as_rows
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError, NotFitted
+from brevox.core.parallel import parallel_map
 from brevox.core.stage import Count, Fraction, Positive
 
 log = logging.getLogger(__name__)
@@ -70,10 +72,9 @@ class Joint(Scorer, tag="joint", kw_only=True):
         labels = np.where(data.is_labelled, speakers, -1)
         structure = Structure(labels, longest & (seconds >= least), long, short)
         terms = self.terms(data.qualities, len(data))
-        self.blocks_ = [
-            JointBlock.learn(data.vectors[:, part], terms, structure, self.shrinkage)
-            for part in self.columns(data.vectors.shape[1])
-        ]
+        learn = partial(JointBlock.learn, terms=terms, rows=structure, shrinkage=self.shrinkage)
+        parts = self.columns(data.vectors.shape[1])
+        self.blocks_ = list(parallel_map(learn, (data.vectors[:, part] for part in parts)))
 
     def columns(self, dim: int) -> list[slice]:
         if sum(self.widths or [dim]) != dim:

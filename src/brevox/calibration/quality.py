@@ -11,7 +11,7 @@ strangers are so alike, that an extreme score is weaker evidence than a straight
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 import msgspec
@@ -24,9 +24,10 @@ from brevox.calibration.regression import BLOCK_TRIALS, weighted_scatter
 from brevox.core.arrays import Array
 from brevox.core.embeddings import Qualities
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks
+from brevox.core.parallel import blocks, parallel_map
 from brevox.core.stage import UNFITTED, Positive
 
+_TASK_TRIALS = 16384
 _START_BENDS = (0.3, -1.0, 0.3, 3.0)
 _BEND_LIMITS = [(0, 0.92), (-6, 0), (0, 0.92), (0, 8)]
 _LEAST_SCALE_SHARE = 0.1
@@ -83,14 +84,21 @@ class QualityAware(Calibrator, tag="quality", kw_only=True):
         basis = axes / np.sqrt(np.maximum(variances, 1e-9 * variances.max()))
         start, offset = self.coefficients_, np.log(self.prior / (1 - self.prior))
 
+        def loss(bends: Array, coefficients: Array, part: slice) -> Array:
+            """Of some trials, then its derivatives by the bends and by the coefficients."""
+            llrs, slope, by_bend = _bend_with_slopes(design[part] @ coefficients, bends)
+            losses = _softplus(-sign[part] * (llrs + offset))
+            pull = sign[part] * shares[part] * np.expm1(-losses)
+            sums = [shares[part] @ losses], by_bend @ pull, (pull * slope) @ design[part]
+            return np.concatenate(sums)
+
         def cost(parameters: Array) -> tuple[float, Array]:
             coefficients = start + basis @ parameters[4:]
-            llrs, slope, by_bend = _bend_with_slopes(design @ coefficients, parameters[:4])
-            losses = _softplus(-sign * (llrs + offset))
-            pull = -sign * shares * -np.expm1(-losses)
-            gradient = (pull * slope) @ design + penalty * coefficients
-            value = shares @ losses + penalty @ coefficients**2 / 2
-            return 100 * value, 100 * np.r_[by_bend @ pull, gradient @ basis]
+            parts = blocks(len(design), _TASK_TRIALS)
+            total = np.sum([*parallel_map(partial(loss, parameters[:4], coefficients), parts)], 0)
+            value = total[0] + penalty @ coefficients**2 / 2
+            gradient = (total[5:] + penalty * coefficients) @ basis
+            return 100 * value, 100 * np.r_[total[1:5], gradient]
 
         found = minimize(
             cost,

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from brevox.backend.inputs import as_column
 from brevox.core.arrays import Array, as_rows
 from brevox.core.errors import InputError
-from brevox.core.parallel import blocks
+from brevox.core.parallel import blocks, parallel_map
 
 log = logging.getLogger(__name__)
 
@@ -95,8 +95,12 @@ def trial_shares(targets: Array, weights: ArrayLike | None, prior: float) -> Arr
 
 def weighted_scatter(rows: Array, weights: Array) -> Array:
     """Σ w x xᵀ, without a second copy of the rows."""
-    parts = blocks(len(rows), BLOCK_TRIALS)
-    return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in parts))
+
+    def scatter(part: slice) -> Array:
+        scaled = rows[part] * np.sqrt(weights[part, None])
+        return np.asarray(scaled.T @ scaled)
+
+    return np.asarray(sum(parallel_map(scatter, blocks(len(rows), BLOCK_TRIALS))))
 
 
 def _newton(columns: Array, labels: Array, shares: Array, penalty: Array) -> Array:

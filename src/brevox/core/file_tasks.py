@@ -1,6 +1,6 @@
 """Segments grouped by their files, into tasks of a worthwhile size."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -30,8 +30,11 @@ FileTask: TypeAlias = list[dict[int, Segment]]
 """For each of a few files, its segments by their position."""
 
 
-def file_tasks(segments: Sequence[Segment]) -> list[FileTask]:
-    """Runs of files that each make a worthwhile task: one large file, or many small ones."""
+def file_tasks(segments: Sequence[Segment], laborious: Container[int] = ()) -> list[FileTask]:
+    """Runs of files that each make a worthwhile task: one large file, or many small ones.
+
+    A file counts as large if it holds a segment whose position is in `laborious`.
+    """
     tasks: list[FileTask] = []
     room = 0
     for path, rows in by_file(segments).items():
@@ -40,4 +43,6 @@ def file_tasks(segments: Sequence[Segment]) -> list[FileTask]:
             room = _TASK_BYTES
         tasks[-1].append({row: segments[row] for row in rows})
         room -= max(_file_bytes(path), _TASK_BYTES // _TASK_FILES)
+        if any(row in laborious for row in rows):
+            room = 0
     return tasks

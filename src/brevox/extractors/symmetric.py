@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TypeAlias
 
-import numpy as np
-
 from brevox.core.devices import DeviceArray, namespace
 from brevox.core.parallel import blocks
 
@@ -22,7 +20,6 @@ from brevox.core.parallel import blocks
 _ROW_STEP, _LEAST_ROWS, _MOST_BANDS = 8, 16, 17
 # Up to this many cells in a stack, one call of the library's solver beats a loop over bands.
 _FEW_CELLS = 100_000
-_MANY_MATRICES = 24
 
 _Band: TypeAlias = tuple[slice, DeviceArray]
 """Its rows, and what each matrix of the stack holds for them."""
@@ -106,26 +103,9 @@ def _factorise(packed: DeviceArray, right: DeviceArray) -> tuple[DeviceArray, li
         reduced = xp.concat([band, right[:, rows]], axis=2)
         if rows.start:
             reduced -= done[..., :height].mT @ done
-        pivots.append(_inverse_root(reduced[..., :height]))
+        pivots.append(xp.linalg.inv(xp.linalg.cholesky(reduced[..., :height])))
         xp.matmul(pivots[-1], reduced[..., height:], out=factor[:, rows, rows.stop :])
     return factor, pivots
-
-
-@np.errstate(invalid="raise")
-def _inverse_root(matrices: DeviceArray) -> DeviceArray:
-    """U⁻ᵀ of small matrices. LAPACK takes them one by one, which is slow if there are many."""
-    xp, (count, size, _) = namespace(matrices), matrices.shape
-    if xp is not np or count < _MANY_MATRICES:
-        return xp.linalg.inv(xp.linalg.cholesky(matrices))
-    # [A, I] becomes [U, U⁻ᵀ] row by row, with the stack as the last axis.
-    rows = np.zeros((size, 2 * size, count), matrices.dtype)
-    rows[:, :size] = matrices.transpose(1, 2, 0)
-    rows.reshape(-1, count)[size :: 2 * size + 1] = 1
-    for at in range(size):
-        live = rows[: at + 1, at : at + size + 1]
-        live[at] -= np.einsum("kn,kcn->cn", live[:at, 0], live[:at])
-        live[at] /= np.sqrt(live[at, 0])
-    return np.ascontiguousarray(rows[:, size:].transpose(2, 0, 1))
 
 
 def _bands(packed: DeviceArray, size: int) -> Iterator[_Band]:

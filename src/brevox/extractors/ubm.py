@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _BLOCK_CELLS = Size(cpu=250_000, gpu=1 << 25)
 _LEAST_BLOCK_FRAMES = 2000
-_TASK_FRAMES = Size(cpu=16384, gpu=1 << 18)
+_TASK_FRAMES = Size(cpu=8000, gpu=1 << 18)
 _TASK_SEGMENTS = Size(cpu=16, gpu=256)
 _LEAST_GROWTH_FRAMES = 16384
 _MIN_FRAMES_EACH = 5

@@ -149,13 +149,15 @@ def analyse_corpus(
     copier = Copier(plan, rate, _babble(segments, rate, plan.seed) if needs_babble else [])
     analysis = _Analysis(analyser, copier, workspace, min_speech_seconds, max_seconds)
 
+    copied = set(np.flatnonzero(is_copied & (plan.copies != Copies())).tolist())
+
     def companies(task: FileTask) -> dict[int, str]:
-        rows = (row for file in task for row in file if is_copied[row] and plan.copies != Copies())
+        rows = (row for file in task for row in file if row in copied)
         return {row: f"{folds[row]} {groups[row]}" for row in rows}
 
     tasks = [
         _ShardTask(f"frames-{key}-{number}", task, companies(task))
-        for number, task in enumerate(file_tasks(segments))
+        for number, task in enumerate(file_tasks(segments, copied))
     ]
     for done in track(spread(partial(_shard, analysis), tasks), "Analysing audio", len(tasks)):
         corpus.takes.extend(done.takes)

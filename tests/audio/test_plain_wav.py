@@ -28,17 +28,27 @@ def view(content):
     return View(io.BytesIO(content), "a.wav")
 
 
-def listed(blocks):
-    return [(block.samples.shape, block.samples.tobytes(), block.rate) for block in blocks]
+def joined(blocks):
+    samples, rates, _ = zip(*blocks, strict=True)
+    return np.hstack(samples).tolist(), set(rates)
 
 
 @given(st.integers(1, 3000), st.integers(1, 2), st.integers(4000, 96000))
 @example(2 * BLOCK_SAMPLES + 1, 2, 44100)
-@example(BLOCK_SAMPLES, 1, 8000)
-def test_the_blocks_are_ffmpegs(length, channels, rate):
+@example(2 * BLOCK_SAMPLES, 1, 8000)
+def test_the_samples_are_ffmpegs(length, channels, rate):
     content = wav(length, channels, rate)
-    wanted = listed(decode_container(view(content), None, promptly=False))
-    assert listed(decode_plain_wav(view(content))) == wanted
+    wanted = joined(decode_container(view(content), None, promptly=False))
+    assert joined(decode_plain_wav(view(content))) == wanted
+
+
+def test_a_file_that_hands_over_odd_scraps_loses_nothing():
+    class Grudging(io.BytesIO):
+        def read(self, size):
+            return super().read(min(size, 333))
+
+    content = wav(5000, 2)
+    assert joined(decode(Grudging(content))) == joined(decode(io.BytesIO(content)))
 
 
 def test_other_files_are_left_to_ffmpeg():

@@ -12,6 +12,8 @@ from brevox.audio.view import View
 
 _HEADER = re.compile(rb"RIFF....WAVEfmt ....\x01\0([\1\2]\0....)....[\2\4]\0\x10\0", re.DOTALL)
 _HEADER_BYTES = 36
+# Stereo is mixed block by block, so its blocks are those of any other format.
+_BLOCK_BYTES = 4 * BLOCK_SAMPLES
 
 
 def decode_plain_wav(view: View) -> Iterator[Block] | None:
@@ -21,14 +23,15 @@ def decode_plain_wav(view: View) -> Iterator[Block] | None:
     extent, (channels, rate) = samples_extent(view), struct.unpack("<HI", header[1])
     if not extent or extent.stop != view.size:
         return None
-    return _blocks(view, extent, channels, rate)
+    return _blocks(view, extent.start, channels, rate)
 
 
-def _blocks(view: View, extent: range, channels: int, rate: int) -> Iterator[Block]:
-    view.seek(extent.start)
-    width = 2 * channels
-    for start in extent[:: width * BLOCK_SAMPLES]:
-        content = view.read(min(width * BLOCK_SAMPLES, extent.stop - start))
-        if count := len(content) // width:
+def _blocks(view: View, start: int, channels: int, rate: int) -> Iterator[Block]:
+    view.seek(start)
+    while content := view.read(_BLOCK_BYTES):
+        # An unbuffered file may hand over less than it has.
+        while more := view.read(_BLOCK_BYTES - len(content)):
+            content += more
+        if count := len(content) // (2 * channels):
             samples = np.frombuffer(content, "<i2", count * channels)
             yield Block(to_unit_scale(samples.reshape(count, channels).T), rate, is_in_range=True)

@@ -35,7 +35,7 @@ from brevox.features.texture import texture, texture_sums
 from brevox.features.vad import EnergyVad, RelativeVad
 
 # Each call of `analyse` costs as much as some fifty frames.
-_LEAST_FRAMES_AT_ONCE = 1000
+_LEAST_FRAMES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -187,21 +187,26 @@ class Analyser:
         steps = np.asarray(samples[: len(frames) * shift], np.float32).reshape(-1, shift)
         return np.hstack([frames, steps])
 
-    def analyse_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array]]:
-        """Each span's index and analysis, as it ends. The samples are never held whole."""
-        done: dict[int, list[Array]] = {}
+    def analyse_stretches(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array, bool]]:
+        """A span's index, its next frames, and whether they are its last."""
         waiting: dict[int, Array] = {}
         for span, samples, is_last in pieces:
             if span in waiting:
                 samples = np.concatenate([waiting.pop(span), samples])
-            if is_last:
-                yield span, np.concatenate([*done.pop(span, []), self.analyse(samples)])
-                continue
-            if len(samples) >= _LEAST_FRAMES_AT_ONCE * self.framing.shift:
+            if is_last or len(samples) >= _LEAST_FRAMES_AT_ONCE * self.framing.shift:
                 frames = self.analyse(samples)
-                done.setdefault(span, []).append(frames)
+                yield span, frames, is_last
                 samples = samples[len(frames) * self.framing.shift :]
-            waiting[span] = samples
+            if not is_last:
+                waiting[span] = samples
+
+    def analyse_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, Array]]:
+        """Each span's index and analysis, as it ends. The samples are never held whole."""
+        done: dict[int, list[Array]] = {}
+        for span, frames, is_last in self.analyse_stretches(pieces):
+            done.setdefault(span, []).append(frames)
+            if is_last:
+                yield span, np.concatenate(done.pop(span))
 
     def speech(self, frames: Array) -> Speech:
         if len(frames) == 0:

@@ -15,7 +15,6 @@ from brevox.recipe import Recipe
 
 LONG_FRAMES = 60_000
 _STRETCH_FRAMES = 12_000
-_LEAST_FRAMES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,8 @@ def hear(
     """Each span's index and speech, as it ends."""
     sums: dict[int, Accumulator] = {}
     held: dict[int, list[Array]] = {}
-    left_over: dict[int, Array] = {}
     lengths = Counter[int]()
-    for span, samples, is_last in pieces:
-        if span in left_over:
-            samples = np.concatenate([left_over.pop(span), samples])
-        if not is_last and len(samples) < _LEAST_FRAMES_AT_ONCE * analyser.framing.shift:
-            left_over[span] = samples
-            continue
-        frames = analyser.analyse(samples)
+    for span, frames, is_last in analyser.analyse_stretches(pieces):
         held.setdefault(span, []).append(frames)
         lengths[span] += len(frames)
         if span not in sums and lengths[span] > LONG_FRAMES and adds_up(recipe):
@@ -47,7 +39,6 @@ def hear(
         if span in sums and (is_last or sum(map(len, held[span])) >= _STRETCH_FRAMES):
             sums[span].push(np.concatenate(held.pop(span)))
         if not is_last:
-            left_over[span] = samples[len(frames) * analyser.framing.shift :]
             continue
         seconds = lengths.pop(span) * FRAME_SECONDS
         if total := sums.pop(span, None):

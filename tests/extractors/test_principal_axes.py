@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from brevox.extractors import BaumWelch, TotalVariability
 from brevox.extractors.principal_axes import rough_loadings, scatter
+from brevox.recipe import read_recipe
 
 
 def rough(start, statistics, iterations):
@@ -37,9 +38,7 @@ def test_rough_iterations_lose_nothing_to_exact_ones(rng):
     truth = random_model(rng, components=32, dim=10, rank=30)
     truth.loadings_ *= np.geomspace(2, 0.3, 30, dtype=np.float32)
     seen, unseen = draw(truth, 600, rng, evenness=3), draw(truth, 200, rng, evenness=3)
-    exact = TotalVariability(rank=15, iterations=2).fit(seen)
-    for _ in range(3):
-        exact = exact.reestimated(exact.accumulate([seen]))
+    exact = TotalVariability(rank=15, iterations=5, rough_iterations=0).fit(seen)
     found = TotalVariability(rank=15, iterations=5).fit(seen)
     assert log_likelihood(found, unseen) > 0.99 * log_likelihood(exact, unseen)
 
@@ -49,6 +48,13 @@ def test_rough_iterations_lose_nothing_to_exact_ones(rng):
 )
 def test_the_last_iterations_are_exact(iterations, exact):
     assert TotalVariability(iterations=iterations).exact_iterations == exact
+    assert TotalVariability(iterations=iterations, rough_iterations=99).exact_iterations <= 2
+
+
+@pytest.mark.parametrize("paper", ["hong", "ben-kheder"])
+def test_the_papers_train_by_exact_iterations_alone(paper):
+    model = read_recipe(paper).extractors[0].total_variability
+    assert model.exact_iterations == model.iterations
 
 
 @given(st.integers(1, 40), st.sampled_from([5, 500, 360_000]), st.sampled_from([0.05, 1]))

@@ -52,9 +52,8 @@ def test_an_iteration_matches_slow_mathematics(dim, rank, rng):
 
 def test_em_never_lowers_the_likelihood(rng):
     statistics = draw(random_model(rng), 200, rng)
-    models = [TotalVariability(rank=5, iterations=1).fit(statistics)]
-    for _ in range(6):
-        models.append(models[-1].reestimated(models[-1].accumulate([statistics])))
+    blanks = (TotalVariability(rank=5, iterations=n, rough_iterations=0) for n in range(1, 8))
+    models = (blank.fit(statistics) for blank in blanks)
     gains = np.diff([log_likelihood(model, statistics) for model in models])
     assert gains[0] > 0.1
     assert gains.min() > -1e-5

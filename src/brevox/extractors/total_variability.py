@@ -7,7 +7,7 @@ the i-vector. For a batch, both sums over c are single matrix products.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
@@ -34,7 +34,7 @@ _EXTRACTION_SEGMENTS = Size(cpu=128, gpu=512)
 _STACK_CELLS = Size(cpu=1 << 21, gpu=1 << 27)
 # Keeps the M-step defined for a Gaussian that no training segment visits.
 _RIDGE = 1e-3
-_MOST_ROUGH, _LEAST_EXACT = 3, 2
+_USUAL_ROUGH, _LEAST_EXACT = 3, 2
 _NO_SEGMENTS = "there are no segments to train the extractor on; add speech"
 
 
@@ -72,7 +72,8 @@ class Moments:
 class TotalVariability(Stage, kw_only=True):
     rank: Count = 200
     iterations: Count = 5
-    """Up to three of the first are rough, and at least the last two are exact."""
+    rough_iterations: Annotated[int, msgspec.Meta(ge=0)] | msgspec.UnsetType = msgspec.UNSET
+    """How many of the first are rough, by default 3. The last two are always exact."""
     seed: int = 0
 
     loadings_: Array = UNFITTED
@@ -80,7 +81,8 @@ class TotalVariability(Stage, kw_only=True):
 
     @property
     def exact_iterations(self) -> int:
-        return max(self.iterations - _MOST_ROUGH, min(self.iterations, _LEAST_EXACT))
+        rough = _USUAL_ROUGH if self.rough_iterations is msgspec.UNSET else self.rough_iterations
+        return max(self.iterations - rough, min(self.iterations, _LEAST_EXACT))
 
     def fit(self, statistics: BaumWelch) -> Self:
         batches = [statistics[part] for part in blocks(len(statistics), BATCH_SEGMENTS)]

@@ -5,6 +5,7 @@ import wave
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -49,6 +50,17 @@ def test_a_file_that_hands_over_odd_scraps_loses_nothing():
 
     content = wav(5000, 2)
     assert joined(decode(Grudging(content))) == joined(decode(io.BytesIO(content)))
+
+
+@pytest.mark.parametrize(
+    ("trailer", "more"),
+    [(b"LIST\0\0\0\0", 0), (b"bext\2\0\0\0ab", 0), (b"data\0\0\0\0", 0), (b"data\4\0\0\0abcd", 2)],
+)
+def test_an_odd_chunk_after_the_samples_loses_none(trailer, more):
+    body = wav(5000, 1)[8:] + trailer
+    (samples,), _ = joined(decode(io.BytesIO(b"RIFF" + len(body).to_bytes(4, "little") + body)))
+    assert [samples[:5000]] == joined(decode(io.BytesIO(wav(5000, 1))))[0]
+    assert len(samples) == 5000 + more
 
 
 def test_other_files_are_left_to_ffmpeg():

@@ -13,6 +13,7 @@ import numpy as np
 
 from brevox.audio.blocks import BLOCK_SAMPLES, Block, check_channels, check_rate, to_unit_scale
 from brevox.audio.headers import UNSTATED, Headerless
+from brevox.audio.mending import samples_extent
 from brevox.audio.view import View
 from brevox.core.arrays import Array
 from brevox.core.errors import UnreadableAudio
@@ -29,7 +30,9 @@ CONTAINERS = (
     "mpeg,mpegts"
 )
 
+_PLAIN_WAV = re.compile(rb"RIFF....WAVEfmt ....\x01\0", re.DOTALL)
 _SMALL_PACKET, _LARGE_PACKET, _LARGE_FILE_BYTES = "4096", "65536", 1 << 20
+_PLAIN_PACKET, _SEARCHED_BYTES = "131072", 1024
 _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 # A track that falls further behind the others than this is taken to have ended.
 _MAX_LAG_SAMPLES = 4 * BLOCK_SAMPLES
@@ -73,15 +76,23 @@ def _not_audio(name: str) -> NotAudio:
 
 
 def _open(file: View, raw: Headerless | None, promptly: bool) -> av.container.InputContainer:
+    # FFmpeg searches the first packet of 16-bit WAV for DTS, at 2 ms for a large one, and trips
+    # on odd chunks after the samples. So a plain file is opened as if it ended early, and a small
+    # file of another kind gets small packets.
+    size = file.size
+    is_plain = size and not raw and _PLAIN_WAV.match(file.peek(0, 22))
+    extent = samples_extent(file) if is_plain else None
+    header = None if extent is None else extent.start
+    if size and header:
+        file.size = min(size, header + _SEARCHED_BYTES)
     settings = {"max_probe_packets": "1", "format_whitelist": CONTAINERS}
     if promptly:
         # By default FFmpeg studies up to 5 s of a stream before it hands over any.
         settings["analyzeduration"] = "1"
     else:
-        # FFmpeg searches the first packet of 16-bit WAV for DTS, at 2 ms for a large one.
-        is_small = file.size and file.size < _LARGE_FILE_BYTES
-        settings["max_size"] = _SMALL_PACKET if is_small else _LARGE_PACKET
-    demuxer = None
+        other = _SMALL_PACKET if size and size < _LARGE_FILE_BYTES else _LARGE_PACKET
+        settings["max_size"] = _PLAIN_PACKET if header else other
+    demuxer = "wav" if header else None
     if raw:
         settings["format_whitelist"] = demuxer = raw.demuxer
         settings |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels}C"}
@@ -90,6 +101,9 @@ def _open(file: View, raw: Headerless | None, promptly: bool) -> av.container.In
         container: av.container.InputContainer = av.open(
             file, "r", format=demuxer, container_options=settings, **_ANY_TAGS
         )
+        if header:
+            file.size = size
+            container.seek(0)
     # PyAV passes on the file's own error when a damaged header makes it seek out of range.
     except (av.FFmpegError, OSError, ValueError, OverflowError) as error:
         raise _not_audio(file.name) from error

@@ -21,7 +21,7 @@ def decode_plain_wav(view: View) -> Iterator[Block] | None:
     if not (view.size and (header := _HEADER.match(view.peek(0, _HEADER_BYTES)))):
         return None
     extent, (channels, rate) = samples_extent(view), struct.unpack("<HI", header[1])
-    if not extent or extent.stop != view.size:
+    if not extent or extent.stop != view.size or len(extent) % (2 * channels):
         return None
     return _blocks(view, extent.start, channels, rate)
 

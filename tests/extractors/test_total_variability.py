@@ -89,6 +89,17 @@ def test_moments_keep_their_digits_over_many_batches(rng):
     assert error(often.cross / 500, once.cross) < 5e-5
 
 
+def test_a_part_that_owns_a_gaussian_can_be_taken_out_again(rng):
+    model = random_model(rng, rank=30)
+    owner, others = draw(model, 20, rng, frames=300_000), draw(model, 60, rng)
+    others.counts[:, 0], others.sums[:, :4] = 1e-6, 1e-5
+    owned, wanted = model.accumulate([owner[:9], owner[9:]]), model.accumulate([others])
+    total = owned.double_precision()
+    total += wanted
+    found = model.reestimated(total - owned).loadings_
+    assert error(found, model.reestimated(wanted).loadings_) < 1e-4
+
+
 def test_moments_add_and_subtract(rng):
     model = random_model(rng)
     statistics = draw(model, 100, rng)

@@ -40,7 +40,7 @@ def single_precision(finite: Array) -> Array:
 
 def half_precision(singles: Array) -> Array:
     """From float32 to float16, three times as fast as NumPy's cast. It saturates."""
-    scaled = singles.clip(-_LARGEST_HALF, _LARGEST_HALF)
+    scaled = np.asarray(singles, np.float32).clip(-_LARGEST_HALF, _LARGEST_HALF)
     scaled *= 2.0**-112
     bits = scaled.view(np.int32)
     # The sign moves to where the shift will leave it on top. Halves round away from zero.

@@ -60,6 +60,11 @@ class Moments:
         self.segments += other.segments
         return self
 
+    def double_precision(self) -> "Moments":
+        """For a total that will give a part back, which may hold nearly all of a Gaussian."""
+        put = current_device().put
+        return Moments(put(self.weighted, "float64"), put(self.cross, "float64"), self.segments)
+
     def __sub__(self, other: "Moments") -> "Moments":
         put = current_device().put
         return Moments(
@@ -156,7 +161,8 @@ class TotalVariability(Stage, kw_only=True):
         cross, ridge = moments.cross.reshape(loadings.shape), device.put(_RIDGE * prior, "float32")
 
         def update(part: slice) -> None:
-            solved = solve(device.put(moments.weighted[part]) + ridge, device.put(cross[part]).mT)
+            weighted = device.put(moments.weighted[part], "float32") + ridge
+            solved = solve(weighted, device.put(cross[part], "float32").mT)
             loadings[part] = to_numpy(solved.mT @ root)
 
         list(device.map(update, blocks(len(cross), max(1, self._stack_size // 2))))

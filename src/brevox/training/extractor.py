@@ -162,7 +162,7 @@ def _iterate_holding_out(
     model: TotalVariability, statistics: Statistics
 ) -> tuple[TotalVariability, dict[int, TotalVariability]]:
     """Each fold's moments wait on disk, since those of a large model fill gigabytes."""
-    total, sizes = model.accumulate([]), {}
+    total, sizes = model.accumulate([]).double_precision(), {}
     with tempfile.TemporaryFile(dir=statistics.workspace.folder) as store:
         for fold in statistics.names:
             moments = statistics.moments(model, fold)

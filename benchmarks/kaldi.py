@@ -36,6 +36,7 @@ HEAD = [
     "| Row | Work | Peer | Peer s | Left out s | brevox s | Speed-up | Target | Agreement |",
     "|---|---|---|--:|--:|--:|--:|---|---|",
 ]
+VERDICTS = {True: "met", False: "missed"}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -43,13 +44,12 @@ def line(row: str, race: Race) -> str:
     if theirs := race.theirs:
         gain = theirs.net / race.ours
         timings = f"{theirs.net:.2f} | {theirs.overhead:.2f} | {race.ours:.2f} | {gain:.1f}×"
-        target, is_met = f"{race.target:g}×", gain >= race.target
+        target = race.target and f"{race.target:g}×, {VERDICTS[gain >= race.target]}"
     else:
         timings = f"| | {race.ours:.2f} |"
-        target, is_met = f"{race.target:g} s", race.ours <= race.target
-    target += ", met" if is_met else ", missed"
+        target = f"{race.target:g} s, {VERDICTS[race.ours <= race.target]}"
     agreement = race.check.text if race.check.passed else f"**disagree**: {race.check.text}"
-    return f"| `{row}` | {race.work} | {race.peer} | {timings} | {target} | {agreement} |"
+    return f"| `{row}` | {race.work} | {race.peer} | {timings} | {target or ''} | {agreement} |"
 
 
 def write_table(page: Path, lines: dict[str, list[str]]) -> None:

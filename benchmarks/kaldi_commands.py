@@ -52,19 +52,23 @@ def trials(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
 def training(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
     folder, corpus, clips = kaldi.folder, work.corpus, _held_out_clips(work)
     theirs, _ = timed(lambda: kaldi_chain.train(kaldi, read_recipe(_recipe(work)), corpus))
-    seconds, model = _train(work, kaldi.cores)
 
     pairs = [(a, b) for a, b in combinations(clips, 2) if a.split("-")[:2] != b.split("-")[:2]]
     listed = folder / "held-out.trials"
     np.savetxt(listed, pairs, "%s")
     command = ["score", _manifest(folder / "held-out.csv", clips), "--trials", listed, "--raw"]
-    run_brevox([*command, "--model", model, "-o", folder / "ours"])
     is_target = [a.split("-")[0] == b.split("-")[0] for a, b in pairs]
-    our_eer = eer(np.loadtxt(folder / "ours", usecols=2), is_target)
     their_eer = eer(kaldi_chain.score(kaldi, clips, listed), is_target)
-    agreement = f"held-out EER {our_eer:.1%}, and Kaldi's {their_eer:.1%}"
-    check = Check(agreement, our_eer < 1.2 * their_eer + 0.005)
-    yield Race(f"`train` on {_size(corpus)}", "Kaldi", Timing(theirs, 0), seconds, 6, check)
+
+    def race(title: str, target: float | None, seconds: float, model: Path) -> Race:
+        run_brevox([*command, "--model", model, "-o", folder / "ours"])
+        our_eer = eer(np.loadtxt(folder / "ours", usecols=2), is_target)
+        agreement = f"held-out EER {our_eer:.1%}, and Kaldi's {their_eer:.1%}"
+        check = Check(agreement, our_eer < 1.2 * their_eer + 0.005)
+        return Race(title, "Kaldi", Timing(theirs, 0), seconds, target, check)
+
+    yield race(f"`train` on {_size(corpus)}", 6, *_train(work, kaldi.cores))
+    yield race("The same, with `rough_iterations = 0`", None, *_train(work, kaldi.cores, True))
 
 
 def cold_verify(work: Workload, _: Kaldi) -> Iterator[Race]:
@@ -99,18 +103,17 @@ def two_cores(work: Workload, _: Kaldi) -> Iterator[Race]:
 
 
 @cache
-def _train(work: Workload, cores: int) -> tuple[float, Path]:
-    data, model = (
-        _manifest(work.folder / "corpus.csv", work.corpus),
-        work.folder / f"{cores}.brevox",
-    )
-    return run_brevox(["train", data, "--recipe", _recipe(work), "-o", model], cores=cores)[
-        0
-    ], model
+def _train(work: Workload, cores: int, is_exact: bool = False) -> tuple[float, Path]:
+    data = _manifest(work.folder / "corpus.csv", work.corpus)
+    model = work.folder / f"{cores}-{is_exact}.brevox"
+    command = ["train", data, "--recipe", _recipe(work, is_exact), "-o", model]
+    return run_brevox(command, cores=cores)[0], model
 
 
-def _recipe(work: Workload) -> Path:
+def _recipe(work: Workload, is_exact: bool = False) -> Path:
     text, path = RECIPE.read_text(), work.folder / RECIPE.name
+    if is_exact:
+        text = text.replace("{ rank =", "{ rough_iterations = 0, rank =")
     for name, full in {"components": 256, "rank": 200}.items():
         text = text.replace(f"{name} = {full}", f"{name} = {max(16, scaled(full, work.scale))}")
     path.write_text(text)

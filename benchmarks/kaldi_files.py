@@ -87,7 +87,11 @@ def _integer(value: int) -> bytes:
 
 def _array(array: Array, precision: str) -> bytes:
     token = f"{precision}{'VM'[array.ndim - 1]} ".encode()
-    return token + b"".join(map(_integer, array.shape)) + array.astype(_DTYPES[precision]).tobytes()
+    return (
+        token
+        + b"".join(map(_integer, array.shape))
+        + np.asarray(array, _DTYPES[precision]).tobytes()
+    )
 
 
 def _after(content: bytes, token: bytes, then: bytes = b"") -> io.BytesIO:

@@ -39,7 +39,7 @@ class Race(NamedTuple):
     peer: str
     theirs: Timing | None
     ours: float
-    target: float
+    target: float | None
     """The least speed-up; without a peer, the most seconds."""
     check: Check
 

@@ -28,7 +28,7 @@ def test_with_equal_counts_a_rough_iteration_is_an_exact_one(rng):
 def test_scatters_add(rng):
     statistics, projection = draw(random_model(rng), 50, rng), rng.random((48, 5), np.float32)
     whole, parts = scatter(projection, [statistics]), scatter(projection, [statistics[:7]])
-    parts += scatter(projection, [statistics[7:8], statistics[8:]])
+    parts += scatter(projection, [statistics[7:8], statistics[:0], statistics[8:]])
     assert parts.segments == whole.segments == 50
     for name in ("cross", "second", "counts"):
         assert error(getattr(parts, name), getattr(whole, name)) < 1e-5

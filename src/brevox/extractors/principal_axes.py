@@ -1,8 +1,8 @@
 """Rough iterations of the total-variability model, at a quarter of the cost of exact ones.
 
 Sums over the roots of their counts are y_c = √n_c T_c w + N(0, I). With each Gaussian's mean
-count in place of n_c, that is probabilistic PCA (Tipping and Bishop, 1999) with axes
-W_c = √n̄_c T_c. All segments then share one precision, so nothing is inverted for any of them.
+count in place of n_c, that is probabilistic PCA with axes W_c = √n̄_c T_c.
+All segments then share one precision, so nothing is inverted for any of them.
 From a random start, three rough iterations and two exact ones give a higher likelihood than
 five exact ones, on the training segments and on others.
 """
@@ -60,9 +60,9 @@ def scatter(projection: Array, batches: Iterable[BaumWelch]) -> Scatter:
     matrix, cross = device.put(projection), device.zeros(projection.shape)
 
     def project(batch: BaumWelch) -> tuple[Array, DeviceArray, DeviceArray]:
-        own = batch.on_device()
+        own, dim = batch.on_device(), len(projection) // batch.counts.shape[1]
         scales = (own.counts[..., None] + _PRIOR_FRAMES) ** -0.5
-        scaled = (own.sums.reshape(*own.counts.shape, -1) * scales).reshape(own.sums.shape)
+        scaled = (own.sums.reshape(*own.counts.shape, dim) * scales).reshape(own.sums.shape)
         return batch.counts, scaled, scaled @ matrix
 
     second, counts, segments = np.zeros((rank, rank)), np.zeros(1), 0

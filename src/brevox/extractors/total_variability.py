@@ -43,7 +43,7 @@ class Moments:
     """What the E-step gathers. Moments of disjoint sets of segments add.
 
     They can fill gigabytes, so they stay on the device that made them, in single precision.
-    Over 10,000 batches that errs by a few millionths, and loadings are stored in half precision.
+    Over thousands of batches that errs by far less than the half precision of stored loadings.
     """
 
     weighted: Array

@@ -20,7 +20,8 @@ def write_table(path: Path, arrays: Iterable[Array]) -> None:
     """An ark of float32 vectors or matrices, keyed by position."""
     with path.open("wb") as file:
         for index, array in enumerate(arrays):
-            file.write(_entry(index) + _array(array, "F"))
+            file.write(_entry(index) + _shape(array, "F"))
+            file.write(np.ascontiguousarray(array, _DTYPES["F"]))
 
 
 def key(index: int) -> str:
@@ -86,12 +87,12 @@ def _integer(value: int) -> bytes:
 
 
 def _array(array: Array, precision: str) -> bytes:
+    return _shape(array, precision) + array.astype(_DTYPES[precision]).tobytes()
+
+
+def _shape(array: Array, precision: str) -> bytes:
     token = f"{precision}{'VM'[array.ndim - 1]} ".encode()
-    return (
-        token
-        + b"".join(map(_integer, array.shape))
-        + np.asarray(array, _DTYPES[precision]).tobytes()
-    )
+    return token + b"".join(map(_integer, array.shape))
 
 
 def _after(content: bytes, token: bytes, then: bytes = b"") -> io.BytesIO:

@@ -33,14 +33,14 @@ RUNS = 3
 
 
 def cepstra(work: Workload, kaldi: Kaldi) -> Iterator[Race]:
-    folder = kaldi.folder
+    folder, runs = kaldi.folder, iter(range(RUNS))
     kaldi.share_out(
         "scp", [f"{files.key(k)} {path.name}" for k, path in enumerate(work.recordings)]
     )
 
     def ours() -> list[Array]:
         features = list(parallel_map(lambda path: mfcc(read(path, RATE), RATE), work.recordings))
-        files.write_table(folder / "ours.mfcc", features)
+        files.write_table(folder / f"ours.{next(runs)}.mfcc", features)
         return features
 
     command = "compute-mfcc-feats --dither=0 scp:JOB.scp ark:JOB.mfcc"

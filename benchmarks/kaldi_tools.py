@@ -48,6 +48,8 @@ def timed(work: Callable[[], Result], runs: int = 1) -> tuple[float, Result]:
     """The median seconds, and the last result."""
     seconds = []
     for _ in range(runs):
+        # Or one side would wait while the disk takes what the other wrote.
+        os.sync()
         start = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - start)
